@@ -1,0 +1,1 @@
+"""The Hydra application behind the `neuromap-pyg` command."""

@@ -1,0 +1,1 @@
+"""Sparse primitives on arrays. Callers check every index before it gets here."""

@@ -1,0 +1,109 @@
+"""The sparse matrix that every kernel reads."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from neuromap_pyg._kernels import csr_build
+from neuromap_pyg._kernels.threads import array
+
+
+@dataclass(frozen=True, eq=False)
+class Csr:
+    """Compressed rows with ascending columns and no repeated entry. Never written in place."""
+
+    ptr: Tensor  #: int64 [rows + 1]
+    col: Tensor  #: int32 [entries]
+    weight: Tensor | None  #: float32 or float64 [entries]; None where every weight is 1
+    num_cols: int
+
+    @staticmethod
+    def from_entries(
+        row: Tensor, col: Tensor, weight: Tensor | None, shape: tuple[int, int]
+    ) -> "Csr":
+        """From int64 indices known to be in range. Repeats add up; gradients reach `weight`."""
+        ptr, col, origin = csr_build.sort_entries(row, col, shape, track=weight is not None)
+        if weight is not None and origin is not None:
+            weight = weight.index_select(0, origin)
+        ptr, col, slot = csr_build.merge_repeats(ptr, col)
+        if slot is not None:
+            weight = torch.ones_like(slot, dtype=torch.float32) if weight is None else weight
+            weight = weight.new_zeros(len(col)).index_add(0, slot, weight)
+        return Csr(ptr, col, weight, shape[1])
+
+    @property
+    def num_rows(self) -> int:
+        return self.ptr.size(0) - 1
+
+    @property
+    def num_entries(self) -> int:
+        return self.col.size(0)
+
+    @property
+    def device(self) -> torch.device:
+        return self.ptr.device
+
+    def rows(self) -> Tensor:
+        """The row of every entry, int64."""
+        return csr_build.expand_rows(self.ptr, self.col)
+
+    def values(self, dtype: torch.dtype) -> Tensor:
+        """The weights, ones included."""
+        if self.weight is None:
+            return torch.ones(self.num_entries, dtype=dtype, device=self.device)
+        return self.weight.to(dtype)
+
+    def with_weight(self, weight: Tensor | None) -> "Csr":
+        return replace(self, weight=weight)
+
+    def row_sums(self) -> Tensor:
+        """float64 [rows]."""
+        if self.weight is None:
+            return self.ptr.diff().double()
+        if self.num_entries == 0:
+            return torch.zeros(self.num_rows, dtype=torch.float64, device=self.device)
+        return torch.segment_reduce(self.weight.double(), "sum", offsets=self.ptr, unsafe=True)
+
+    @cached_property
+    def is_symmetric(self) -> bool:
+        if self.num_rows != self.num_cols:
+            return False
+        if self.ptr.is_cpu:
+            return csr_build.mirrors_itself(self.ptr, self.col, self.weight)
+        other = self.transposed
+        pairs = (self.ptr, other.ptr), (self.col, other.col), (self.weight, other.weight)
+        return all(a is None or b is None or torch.equal(a, b) for a, b in pairs)
+
+    @cached_property
+    def transposed(self) -> "Csr":
+        track = self.weight is not None
+        ptr, col, origin = csr_build.transpose_entries(self.ptr, self.col, self.num_cols, track)
+        weight = None
+        if self.weight is not None and origin is not None:
+            weight = self.weight.index_select(0, origin)
+        return Csr(ptr, col, weight, self.num_rows)
+
+    def plus_transpose(self) -> "Csr":
+        """M + Mᵀ."""
+        row, col = self.rows(), self.col.long()
+        weight = None if self.weight is None else self.weight.repeat(2)
+        shape = self.num_rows, self.num_cols
+        return Csr.from_entries(torch.cat([row, col]), torch.cat([col, row]), weight, shape)
+
+    def to(self, device: torch.device | str) -> "Csr":
+        ptr = self.ptr.to(device)
+        if ptr is self.ptr:
+            return self
+        weight = None if self.weight is None else self.weight.to(device)
+        return Csr(ptr, self.col.to(device), weight, self.num_cols)
+
+    def to_scipy(self) -> Any:
+        """A float64 `scipy.sparse.csr_matrix` that shares no memory with this one."""
+        from scipy.sparse import csr_matrix
+
+        parts = self.values(torch.float64), self.col, self.ptr
+        shape = self.num_rows, self.num_cols
+        return csr_matrix(tuple(array(part.cpu()) for part in parts), shape=shape, copy=True)

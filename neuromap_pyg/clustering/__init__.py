@@ -1,0 +1,1 @@
+"""Neuromap and the baselines, under one contract."""

@@ -1,0 +1,59 @@
+"""The contract that every clustering method keeps."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import torch
+from sklearn.base import BaseEstimator
+from torch import Tensor
+
+from neuromap_pyg.clustering.inputs import graph_and_features
+from neuromap_pyg.functional.graph import Graph
+
+
+class Clusterer(BaseEstimator, ABC):
+    """A method that gives every node a cluster.
+
+    As in scikit-learn, `__init__` only stores its arguments, and results end in an underscore.
+    A subclass implements `_cluster`, which sees the graph and the features but never `data.y`.
+
+    Attributes:
+        labels_: int64 [N] with ids 0..k-1, on the input's device.
+    """
+
+    labels_: Tensor
+
+    def fit(self, data: Any, y: None = None) -> Self:
+        """Cluster a PyG `Data`, an `adj` tensor, a SciPy matrix or a NetworkX graph."""
+        graph, x = graph_and_features(data)
+        if graph.num_nodes == 0:
+            raise ValueError("the graph has no nodes to cluster")
+        labels = torch.as_tensor(self._cluster(graph, x), device=graph.device)
+        self.labels_ = labels.unique(return_inverse=True)[1]
+        return self
+
+    def fit_predict(self, data: Any, y: None = None) -> Tensor:
+        """Fit, and return `labels_`."""
+        return self.fit(data).labels_
+
+    @abstractmethod
+    def _cluster(self, graph: Graph, x: Tensor | None) -> Any:
+        """Integer labels [N], as a tensor or an array. `x` is [N, F], dense or sparse."""
+
+
+def resolve_device(device: str | torch.device) -> torch.device:
+    """`"auto"` is CUDA where there is one."""
+    if device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    chosen = torch.device(device)
+    if chosen.type == "cuda" and not torch.cuda.is_available():
+        raise ValueError(f"device={device!r} was asked for, but torch finds no CUDA device")
+    return chosen
+
+
+def check_cluster_count(count: Any, num_nodes: int, name: str = "num_clusters") -> int:
+    if isinstance(count, bool) or not hasattr(count, "__index__") or not 1 <= count <= num_nodes:
+        raise ValueError(
+            f"{name} must be an integer from 1 to the number of nodes, {num_nodes}, not {count!r}"
+        )
+    return int(count)

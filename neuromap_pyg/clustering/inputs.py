@@ -1,0 +1,59 @@
+"""What users hand to a clusterer, as a checked graph and its features."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from neuromap_pyg.functional.graph import Graph, check_same_device, to_graph
+
+
+def graph_and_features(data: Any) -> tuple[Graph, Tensor | None]:
+    if isinstance(data, Data):
+        graph = _graph_of_data(data)
+        return graph, _checked_features(data.x, graph)
+    if isinstance(data, Tensor | Graph):
+        return to_graph(data), None
+    if isinstance(data, np.ndarray):
+        return to_graph(torch.tensor(data)), None
+    if scipy.sparse.issparse(data):
+        return _graph_of_scipy(data), None
+
+    import networkx
+
+    if isinstance(data, networkx.Graph):
+        return _graph_of_scipy(networkx.to_scipy_sparse_array(data, format="coo")), None
+    raise TypeError(
+        "expected a PyG Data, an edge_index or adjacency tensor, a SciPy matrix or a NetworkX "
+        f"graph, not {type(data).__name__}; of a PyG data set, pass one graph: dataset[0]"
+    )
+
+
+def _graph_of_data(data: Data) -> Graph:
+    if data.edge_index is not None:
+        # Without features or a stated count PyG would guess N, and warn.
+        known = "num_nodes" in data or data.x is not None or data.pos is not None
+        return to_graph(data.edge_index, data.edge_weight, data.num_nodes if known else None)
+    if "adj_t" in data:
+        return to_graph(data.adj_t.t())
+    raise ValueError("the Data has no edge_index")
+
+
+def _graph_of_scipy(matrix: Any) -> Graph:
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"an adjacency matrix must be square, but has shape {matrix.shape}")
+    entries = matrix.tocoo()
+    edge_index = torch.tensor(np.stack([entries.row, entries.col]))
+    return to_graph(edge_index, torch.tensor(entries.data), matrix.shape[0])
+
+
+def _checked_features(x: Tensor | None, graph: Graph) -> Tensor | None:
+    if x is None or x.numel() == 0:
+        return None
+    check_same_device(edge_index=graph.outgoing.ptr, x=x)
+    if x.dim() not in (1, 2) or x.size(0) != graph.num_nodes:
+        raise ValueError(f"x must have shape [{graph.num_nodes}, F], not {tuple(x.shape)}")
+    return x.unsqueeze(1) if x.dim() == 1 else x

@@ -1,0 +1,1 @@
+"""Generated, public and users' own graphs."""

@@ -1,0 +1,1 @@
+"""Flow, the map equation, centrality and similarity as functions on tensors."""
