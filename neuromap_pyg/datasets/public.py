@@ -1,0 +1,149 @@
+"""Public data sets by name, under one data root."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from torch_geometric import datasets as pyg
+from torch_geometric.data import Data, InMemoryDataset
+
+from neuromap_pyg.datasets.storage import StoredDataset
+
+
+def load_dataset(
+    name: str,
+    root: str | os.PathLike[str] = "data",
+    *,
+    transform: Callable[[Data], Data] | None = None,
+    download: bool = True,
+) -> InMemoryDataset:
+    """A public data set as PyG's own class, downloaded only if it is not on disk.
+
+    Args:
+        name: cora, citeseer, pubmed, cora_ml (directed), photo, computers, cs, physics, wiki_cs
+            (directed), an OGB name such as ogbn-arxiv, or a TU set such as tu/MUTAG.
+        root: The folder that holds planetoid/, amazon/, ogb/ and so on, or one of those folders.
+        transform: Applied to each graph as it is accessed.
+        download: With False, missing files raise `DatasetUnavailable` at once.
+    """
+    key = name.lower().replace("-", "_")
+    if key.startswith("ogb"):
+        return load_ogb(
+            name, _family_root(root, ["ogb"], key), transform=transform, download=download
+        )
+    if key.startswith("tu/"):
+        entry = _Entry("tu", f"{name[3:]}/raw", partial(TUDataset, name=name[3:]))
+    elif key in _CATALOG:
+        entry = _CATALOG[key]
+    else:
+        raise ValueError(
+            f"unknown data set {name!r}; choose from {', '.join(_CATALOG)}, an OGB name such as "
+            "ogbn-arxiv, or a TU set such as tu/MUTAG"
+        )
+    # PyG's examples name the folder after the class.
+    folder = _family_root(root, [entry.family, entry.build.func.__name__], entry.marker)
+    return entry.build(str(folder), transform=transform, download=download)
+
+
+def load_graph(name: str, root: str | os.PathLike[str] = "data", *, download: bool = True) -> Data:
+    """The one graph of a data set, ready to cluster: classes are int64 `y` [N], −1 if unknown."""
+    dataset = load_dataset(name, root, download=download)
+    if len(dataset) != 1:
+        raise ValueError(f"{name} holds {len(dataset):,} graphs, not one; use load_dataset")
+    data = dataset[0]
+    if data.edge_index is None:
+        raise ValueError(f"{name} has several types of node or edge; use load_dataset")
+    if data.y is not None and data.y.shape[1:] == (1,):
+        data.y = data.y[:, 0].nan_to_num(-1).long()
+    if data.edge_weight is not None:
+        data.edge_weight = data.edge_weight.flatten().float()
+    return data
+
+
+def load_ogb(
+    name: str,
+    root: str | os.PathLike[str] = "data/ogb",
+    *,
+    transform: Callable[[Data], Data] | None = None,
+    download: bool = True,
+) -> InMemoryDataset:
+    """An Open Graph Benchmark data set (Hu et al., 2020) as OGB's PyG class, with its splits.
+
+    Unlike those classes, it never prompts, deletes nothing, loads its cache and splits with
+    `weights_only=True`, and uses the network only for missing files.
+
+    Args:
+        name: Such as ogbn-arxiv, ogbg-molhiv or ogbl-ddi.
+        root: The folder that holds ogbn_arxiv/ and the like.
+        transform: Applied to each graph as it is accessed.
+        download: With False, missing files raise `DatasetUnavailable` at once.
+    """
+    from neuromap_pyg.datasets.open_graph_benchmark import open_dataset
+
+    return open_dataset(name, Path(root).expanduser(), transform=transform, download=download)
+
+
+class _FilesFromFolder(StoredDataset):
+    url: str
+
+    def sources(self) -> dict[str, Path]:
+        folder = self.url.removesuffix("{}.npz").rstrip("/")
+        return {f"{folder}/{path.name}": path for path in self.needed_files()}
+
+
+class Planetoid(_FilesFromFolder, pyg.Planetoid):
+    pass
+
+
+class Amazon(_FilesFromFolder, pyg.Amazon):
+    pass
+
+
+class Coauthor(_FilesFromFolder, pyg.Coauthor):
+    pass
+
+
+class CitationFull(_FilesFromFolder, pyg.CitationFull):
+    pass
+
+
+class WikiCS(_FilesFromFolder, pyg.WikiCS):
+    pass
+
+
+class TUDataset(StoredDataset, pyg.TUDataset):
+    def sources(self) -> dict[str, Path]:
+        return {f"{self.url}/{self.name}.zip": Path(self.raw_dir)}
+
+
+class _Entry(NamedTuple):
+    family: str  #: the folder under the data root
+    marker: str  #: a path in it that shows the data set is there
+    build: partial[Any]
+
+
+_CATALOG = {
+    **{
+        name.lower(): _Entry(family, f"{name}/raw", partial(build, name=name))
+        for family, build, names in [
+            ("planetoid", Planetoid, ["Cora", "CiteSeer", "PubMed"]),
+            ("amazon", Amazon, ["Photo", "Computers"]),
+            ("coauthor", Coauthor, ["CS", "Physics"]),
+        ]
+        for name in names
+    },
+    "cora_ml": _Entry(
+        "citation-full", "cora_ml/raw", partial(CitationFull, name="cora_ml", to_undirected=False)
+    ),
+    "wiki_cs": _Entry("wiki-cs", "raw/data.json", partial(WikiCS, is_undirected=False)),
+}
+
+
+def _family_root(root: str | os.PathLike[str], folders: list[str], marker: str) -> Path:
+    """The folder that already holds `marker`, or else the one to download to."""
+    base = Path(root).expanduser()
+    candidates = [*(base / folder for folder in folders), base]
+    default = base if base.name in folders else candidates[0]
+    return next((path for path in candidates if (path / marker).exists()), default)
