@@ -1,10 +1,16 @@
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 import torch
 
+from neuromap_pyg._kernels.backend import use_backend
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(params=["cpu", "cuda"])
@@ -12,6 +18,21 @@ def device(request):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
     return torch.device(request.param)
+
+
+@pytest.fixture(params=["numba", "torch", "triton"])
+def backend(request, device):
+    """Forces each form of the primitives that can run on `device`."""
+    # Beside a GPU, Triton compiles for it and cannot read CPU tensors.
+    if torch.cuda.is_available() and (request.param, device.type) in (
+        ("triton", "cpu"),
+        ("numba", "cuda"),
+    ):
+        pytest.skip("this form does not run on this device")
+    if request.param == "triton":
+        pytest.importorskip("triton")
+    with use_backend(request.param):
+        yield request.param
 
 
 @pytest.fixture(scope="session")

@@ -83,7 +83,8 @@ class Csr:
         ptr, col, origin = csr_build.transpose_entries(self.ptr, self.col, self.num_cols, track)
         weight = None
         if self.weight is not None and origin is not None:
-            weight = self.weight.index_select(0, origin)
+            with torch.enable_grad():  # the result is kept, perhaps beyond a `no_grad` block
+                weight = self.weight.index_select(0, origin)
         return Csr(ptr, col, weight, self.num_rows)
 
     def plus_transpose(self) -> "Csr":

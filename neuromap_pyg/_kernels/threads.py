@@ -33,11 +33,17 @@ def split_rows(ptr: np.ndarray, work_per_entry: int = 1) -> list[int]:
     They do not depend on the number of threads, so neither do sums taken range by range.
     """
     num_rows, num_entries = len(ptr) - 1, int(ptr[-1] - ptr[0])
-    count = min((num_entries + num_rows) * work_per_entry // _MIN_RANGE_WORK, _MAX_RANGES)
+    count = _count_ranges((num_entries + num_rows) * work_per_entry)
     if count < 2:
         return [0, num_rows]
     cuts = np.searchsorted(ptr, ptr[0] + np.arange(1, count) * num_entries // count)
     return sorted({0, *cuts.tolist(), num_rows})
+
+
+def split_evenly(num_rows: int, work_per_row: int) -> list[int]:
+    """Bounds of ranges of about equally many rows."""
+    count = min(_count_ranges(num_rows * work_per_row), max(num_rows, 1))
+    return [index * num_rows // count for index in range(count + 1)]
 
 
 def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> list[Any]:
@@ -56,6 +62,10 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
         for helper in wait(helpers).done:
             helper.result()
     return results
+
+
+def _count_ranges(work: int) -> int:
+    return min(max(work // _MIN_RANGE_WORK, 1), _MAX_RANGES)
 
 
 @cache

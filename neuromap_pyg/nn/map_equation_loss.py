@@ -1,0 +1,98 @@
+"""The map equation as a loss."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from neuromap_pyg.functional.flow import Flow, FlowSettings, compute_flow
+from neuromap_pyg.functional.graph import Graph
+from neuromap_pyg.functional.map_equation import codelength
+
+
+class MapEquationLayer(torch.nn.Module):
+    """Holds the flow settings, and the flow of a fixed graph where one is given.
+
+    The flow follows `.to()`. It is derived from the graph, so it is not in the `state_dict`.
+    """
+
+    def __init__(
+        self,
+        adj: Tensor | Graph | Flow | None = None,
+        edge_weight: Tensor | None = None,
+        num_nodes: int | None = None,
+        *,
+        batch: Tensor | None = None,
+        from_logits: bool = False,
+        **flow_settings: Any,
+    ) -> None:
+        super().__init__()
+        self.from_logits = from_logits
+        self.settings = asdict(FlowSettings(**flow_settings))
+        if isinstance(adj, Flow) and flow_settings:
+            raise ValueError("a computed flow has its settings; pass them to compute_flow")
+        self.flow: Flow | None = (
+            None if adj is None else self._flow_of(adj, edge_weight, num_nodes, batch)
+        )
+
+    def _flow_of(
+        self,
+        adj: Tensor | Graph | Flow | None,
+        edge_weight: Tensor | None,
+        num_nodes: int | None,
+        batch: Tensor | None,
+    ) -> Flow:
+        if adj is not None and not isinstance(adj, Flow):
+            return compute_flow(adj, edge_weight, num_nodes, batch=batch, **self.settings)
+        flow: Flow | None = self.flow if adj is None else adj
+        if flow is None:
+            raise ValueError("the layer has no graph: pass edge_index when you create or call it")
+        if edge_weight is not None or (batch is not None and flow.batch is None):
+            raise ValueError("edge_weight and batch go with the edge_index that they describe")
+        return flow
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        # As buffers, the float64 values would be rounded for good by `.float()` or `.half()`.
+        if self.flow is not None:
+            self.flow = self.flow.to(fn(self.flow.masses.new_empty(0, dtype=self.flow.dtype)))
+        return super()._apply(fn, recurse)
+
+    def extra_repr(self) -> str:
+        graph = "" if self.flow is None else f"num_nodes={self.flow.num_nodes}, "
+        return f"{graph}from_logits={self.from_logits}"
+
+
+class MapEquationLoss(MapEquationLayer):
+    """The codelength of assignments, in bits; over a batch, its mean.
+
+    From "The Map Equation Goes Neural" (Blöcker, Tan and Scholtes, NeurIPS 2024). See
+    `functional.codelength` for the formula.
+
+    Args:
+        adj: The fixed graph, in any form that `compute_flow` takes, or its `Flow`. Leave it out
+            to pass a graph with each call, as learned weights must be.
+        edge_weight: Its weights [E].
+        num_nodes: Its node count.
+        batch: The graph of each of its nodes [N].
+        from_logits: Whether `s` holds logits, not probabilities.
+        **flow_settings: `teleportation`, `teleport_to`, `recorded` and `markov_time`.
+    """
+
+    def forward(
+        self,
+        s: Tensor | Sequence[Tensor],
+        edge_index: Tensor | Flow | None = None,
+        edge_weight: Tensor | None = None,
+        batch: Tensor | None = None,
+    ) -> Tensor:
+        """`s` is [N, K], labels [N] or a hierarchy. `edge_index` may be a computed `Flow`."""
+        finest = s[0] if isinstance(s, list | tuple) else s
+        flow = self._flow_of(edge_index, edge_weight, len(finest), batch)
+        return mean_codelength(flow, s, self.from_logits)
+
+
+def mean_codelength(flow: Flow, s: Tensor | Sequence[Tensor], from_logits: bool) -> Tensor:
+    bits = codelength(flow, s, from_logits=from_logits)
+    return bits if flow.batch is None else bits.mean()

@@ -1,0 +1,77 @@
+"""Pooling by given soft assignments, with the map equation as their loss."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from neuromap_pyg.functional.flow import Flow, compute_flow
+from neuromap_pyg.functional.pooling import coarsen, probabilities, unpad
+from neuromap_pyg.nn.map_equation_loss import MapEquationLayer, mean_codelength
+
+
+class Pooled(NamedTuple):
+    x: Tensor  #: SᵀX: [K, F], or [B, K, F] for a batch
+    adj: Tensor  #: SᵀAS: [K, K], or [B, K, K]
+    loss: Tensor  #: the codelength in bits; for a batch, its mean
+
+
+class MapEquationPooling(MapEquationLayer):
+    r"""Pool a graph into K clusters, and score the clusters by the map equation.
+
+    From "The Map Equation Goes Neural" (Blöcker, Tan and Scholtes, NeurIPS 2024):
+
+    .. math:: X' = S^\top X, \qquad A' = S^\top A S, \qquad loss = L(S)
+
+    with L as in `functional.codelength`. Nothing is padded or made dense.
+
+    Args:
+        adj: The fixed graph, in any form that `compute_flow` takes, or its `Flow`. Leave it out
+            to pass a graph with each call, as learned weights must be.
+        edge_weight: Its weights [E].
+        num_nodes: Its node count.
+        batch: The graph of each of its nodes [N].
+        from_logits: Whether `s` holds logits, not probabilities.
+        **flow_settings: `teleportation`, `teleport_to`, `recorded` and `markov_time`.
+    """
+
+    def forward(
+        self,
+        x: Tensor,
+        s: Tensor,
+        edge_index: Tensor | Flow | None = None,
+        edge_weight: Tensor | None = None,
+        batch: Tensor | None = None,
+        *,
+        mask: Tensor | None = None,
+    ) -> Pooled:
+        """Pool `x` [N, F] by `s` [N, K].
+
+        `edge_index` is any form of a graph, or a computed `Flow`. It may also be a padded batch
+        [B, N, N], such as this layer returns, with `x` [B, N, F], `s` [B, N, K] and an optional
+        `mask` [B, N] of the real nodes.
+        """
+        if isinstance(edge_index, Tensor) and edge_index.dim() == 3:
+            if edge_weight is not None or batch is not None:
+                raise ValueError("a padded batch takes mask=..., not edge_weight or batch")
+            graph, (x, s) = unpad(edge_index, mask, x=x, s=s)
+            flow = compute_flow(graph, **self.settings)
+        elif mask is not None:
+            raise ValueError("mask goes with a padded adjacency of shape [B, N, N]")
+        else:
+            flow = self._flow_of(edge_index, edge_weight, len(s), batch)
+        shares = probabilities(flow, x, s, self.from_logits)
+        loss = mean_codelength(flow, s, self.from_logits)
+        x, adj = coarsen(flow, x, shares)
+        if flow.batch is None:
+            x, adj = x.squeeze(0), adj.squeeze(0)
+        return Pooled(x, adj, loss)
+
+
+def dense_map_equation_pool(
+    x: Tensor, adj: Tensor, s: Tensor, mask: Tensor | None = None, **flow_settings: Any
+) -> Pooled:
+    """`MapEquationPooling` with the arguments of PyG's `dense_mincut_pool`: `s` holds logits."""
+    x, adj, s = (part.unsqueeze(0) if part.dim() == 2 else part for part in (x, adj, s))
+    pool = MapEquationPooling(from_logits=True, **flow_settings)
+    return pool(x, s, adj, mask=None if mask is None else torch.atleast_2d(mask))

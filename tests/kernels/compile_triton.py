@@ -1,0 +1,36 @@
+"""Compile every Triton kernel for A100 and H100 chips. It needs no GPU, and no interpreter."""
+
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
+
+from neuromap_pyg._kernels import cluster_sums_triton, spmm_triton
+
+NODE_TILES = {"WIDTH": 47, "MASSES": 5, "ROWS": 16, "LANES": 64}
+
+# Each kernel, the types of its run-time arguments, and its compile-time ones.
+KERNELS = [
+    (
+        spmm_triton.sum_pieces,
+        "*i64 *i32 *i64 *i32 *fp64 *fp32 *fp32 i32",
+        {"WIDTH": 47, "PIECES": 8, "LANES": 64, "UNROLL": 4},
+    ),
+    (spmm_triton.add_spare_rows, "*i64 *i64 *fp32", {"WIDTH": 47, "LANES": 64}),
+    (cluster_sums_triton.sum_nodes, "*fp32 *fp32 *fp64 *i64 *fp64", NODE_TILES),
+    (
+        cluster_sums_triton.gradient_of_nodes,
+        "*fp32 *fp32 *fp32 *fp64 *i64 *fp32",
+        {"FROM_LOGITS": True, **NODE_TILES},
+    ),
+]
+
+if __name__ == "__main__":
+    for kernel, types, constants in KERNELS:
+        kinds = iter(types.split())
+        signature = {
+            name: "constexpr" if name in constants else next(kinds) for name in kernel.arg_names
+        }
+        for chip in 80, 90:
+            source = ASTSource(kernel, signature, constants)
+            compiled = triton.compile(source, target=GPUTarget("cuda", chip, 32))
+            print(kernel.__name__, chip, len(compiled.asm["cubin"]))
