@@ -137,7 +137,7 @@ _CATALOG = {
     "cora_ml": _Entry(
         "citation-full", "cora_ml/raw", partial(CitationFull, name="cora_ml", to_undirected=False)
     ),
-    "wiki_cs": _Entry("wiki-cs", "raw/data.json", partial(WikiCS, is_undirected=False)),
+    "wiki_cs": _Entry("wikics", "raw/data.json", partial(WikiCS, is_undirected=False)),
 }
 
 

@@ -1,0 +1,142 @@
+"""Classes and features from tables keyed by node name."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neuromap_pyg.datasets.edge_list import find_name
+from neuromap_pyg.datasets.links import Links, match_key, number_names
+from neuromap_pyg.datasets.table_layout import Dialect, find_table, is_number
+from neuromap_pyg.datasets.text_table import GraphFileError, Table
+
+_KEY_NAMES = ["(node|vertex)(id|name)?", "id", "name"]
+#: Names of a column or attribute of classes, the likeliest first.
+CLASS_NAMES = ["(modularity)?class|gt|groundtruth|community|cluster|module|group|category|club"]
+_LABEL_NAMES = [*CLASS_NAMES, "labels?|y"]
+
+
+class NodeTable:
+    """A file with a row per node. Nodes that the graph lacks join it, without links."""
+
+    def __init__(self, path: Path, text: str, links: Links, dialect: Dialect, what: str) -> None:
+        self.what = what
+        self.table = table = find_table(path, text, dialect, _is_header)
+        lookups = [
+            {match_key(name): index for index, name in enumerate(names)}
+            for names in (links.names, links.ids or [])
+        ]
+        self.key = _key_column(table, lookups)
+        texts = range(table.width) if what == "labels" else [self.key]
+        self.frame = frame = table.read(texts, ragged=what == "labels" and not table.header)
+        keys = [match_key(cell) for cell in frame[self.key].tolist()]
+        lookup = max(lookups, key=lambda lookup: sum(key in lookup for key in keys[:1000]))
+        # communities.csv guards some names against spreadsheets with an apostrophe.
+        nodes = [lookup.get(key, lookup.get(key.removeprefix("'"), -1)) for key in keys]
+        self.nodes = np.array(nodes, np.int64)
+        if self.nodes.max() < 0:
+            raise table.error(
+                0, f"no row names a node of the graph, whose nodes are {links.names[:3]} and so on"
+            )
+        if "" in keys:
+            raise table.error(keys.index(""), "the node's name is missing")
+        if len(set(keys)) < len(keys):
+            seen: dict[str, int] = {}
+            row = next(row for row, key in enumerate(keys) if seen.setdefault(key, row) != row)
+            raise table.error(row, f"{keys[row]!r} has a row already")
+
+        self.columns = [c for c in frame if c != self.key and (frame[c] != "").any()]
+        if table.header and not table.header[0] and self.key != 0:  # pandas' row numbers
+            self.columns.remove(0)
+        if not self.columns:
+            raise table.error(0, f"there are node names, but no {what}")
+        if self._starts_with_unknown_header():
+            self.frame, self.nodes = frame.iloc[1:], self.nodes[1:]
+            links.notes.append(f"took the first row of {path.name} for a header")
+
+        new = self.nodes < 0
+        if new.any():
+            self.nodes[new] = np.arange(new.sum()) + len(links.names)
+            links.names = links.names + [cell.strip() for cell in self.frame[self.key][new]]
+            links.ids = links.ids and links.ids + links.names[len(links.ids) :]
+            links.notes.append(f"added {new.sum():,} nodes that only {path.name} lists")
+
+    def classes(self, num_nodes: int) -> np.ndarray:
+        """Class names [N, M], "" for none. M is above 1 only in LFR's lists of communities."""
+        columns = self.columns[:1]
+        if self.table.header:
+            named = find_name([self.table.header[c] for c in self.columns], _LABEL_NAMES)
+            if named is None and len(self.columns) > 1:
+                raise GraphFileError(
+                    f"{self.table.path}: cannot tell which of the columns {self.table.header} "
+                    "holds the classes; name it class"
+                )
+            columns = [self.columns[named or 0]]
+        elif (self.frame[self.columns[-1]] == "").any():
+            columns = self.columns
+        cells = np.full((num_nodes, len(columns)), "", object)
+        cells[self.nodes] = self.frame[columns].astype(str).to_numpy()
+        return cells
+
+    def features(self, names: list[str], notes: list[str]) -> np.ndarray:
+        """float32 [N, F]."""
+        listed = np.zeros(len(names), bool)
+        listed[self.nodes] = True
+        if not listed.all():
+            raise GraphFileError(
+                f"{self.table.path}: {(~listed).sum():,} nodes have no row of features, such as "
+                f"{names[listed.argmin()]!r}"
+            )
+        # A table that serves for both must not hand the classes to an unsupervised method.
+        header = self.table.header or [""] * self.table.width
+        classes = [c for c in self.columns if find_name([header[c]], _LABEL_NAMES[:1]) == 0]
+        classes += [c for c in self.columns if find_name([header[c]], ["labels?"]) == 0]
+        columns = [column for column in self.columns if column not in classes]
+        if classes:
+            notes.append(f"left {', '.join(repr(header[c]) for c in classes)} out of the features")
+        if not columns:
+            raise self.table.error(0, "there are classes, but no features")
+        x = np.empty((len(columns), len(self.nodes)), np.float32)
+        for values, column in zip(x, columns, strict=True):
+            numbers = self.table.numbers(self.frame, column, f"feature {header[column]}".strip())
+            if (huge := np.abs(numbers) > np.finfo(np.float32).max).any():
+                raise self.table.error(huge.argmax(), "a feature is too large for float32")
+            values[:] = numbers
+        return x.T[np.argsort(self.nodes)]
+
+    def _starts_with_unknown_header(self) -> bool:
+        """Such as "character,house", which only the graph's names tell from data."""
+        if self.table.header or self.what != "labels" or self.nodes[0] >= 0:
+            return False
+        first, values = self.frame.iloc[0], self.frame[self.columns[0]]
+        return not any(map(is_number, map(str, first))) and (values == values.iloc[0]).sum() == 1
+
+
+def number_classes(cells: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The names of the classes, and `cells` as their numbers; "" and "-1" become −1."""
+    ids = np.full(cells.shape, -1)
+    known = (cells != "") & (cells != "-1")
+    names, ids[known] = number_names(cells[known])
+    return names, ids
+
+
+def _is_header(cells: list[str]) -> bool:
+    keyed = find_name(cells, _KEY_NAMES) is not None
+    if len(cells) < 2 or (keyed and len(cells) == 2 and is_number(cells[1])):
+        return False
+    return keyed or (not cells[0] and len(cells) > 2)
+
+
+def _key_column(table: Table, lookups: list[dict[str, int]]) -> int:
+    """The column that names the nodes: by its header, or else the first whose cells do."""
+    rows: list[Any] = [cells for _, (_, cells) in zip(range(100), table.rows(), strict=False)]
+    header = table.header or []
+    named = [find_name(header, [pattern]) for pattern in _KEY_NAMES]
+    candidates = [*(column for column in named if column is not None), 0, *range(len(header))]
+    for column in candidates:
+        keys = {match_key(cells[column]) for cells in rows if column < len(cells)}
+        if any(key in lookup for key in keys for lookup in lookups) and (
+            column in (0, *named) or len(keys) == len(rows)
+        ):
+            return column
+    return candidates[0]

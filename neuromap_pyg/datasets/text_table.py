@@ -1,0 +1,203 @@
+"""A table in a text file, read by pandas, with errors that name the line."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import warnings
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+SPACES = " "  #: the separator that stands for any run of spaces and tabs
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+class GraphFileError(ValueError):
+    """A file is broken, or can be read in more than one way."""
+
+
+def read_file(path: Path, encoding: str | None, size: int = -1) -> Any:
+    """The text of a file that may be compressed; its bytes without an `encoding`."""
+    opener = _OPENERS.get(path.suffix.lower(), open)
+    try:
+        with opener(path, "rt" if encoding else "rb", encoding=encoding) as file:
+            return file.read(size)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise GraphFileError(
+            f"{path}, line {line}: this is not {error.encoding} text; save it as UTF-8 text "
+            "(from a spreadsheet: CSV UTF-8), or pass its encoding, such as cp1252 or utf-16"
+        ) from None
+    except LookupError as error:
+        raise ValueError(str(error)) from None
+    except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError) as error:
+        raise GraphFileError(f"{path}: cannot be decompressed: {error}") from None
+
+
+def lines_from(text: str, start: int = 0) -> Iterator[re.Match[str]]:
+    return re.compile(r".*\n|.+").finditer(text, start)
+
+
+def split_rows(lines: Iterable[str], separator: str) -> Any:
+    """A `csv.reader` that splits as pandas does."""
+    if separator == SPACES:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of `text` from the offset `start` on. Columns go by position."""
+
+    path: Path
+    text: str
+    start: int
+    separator: str
+    width: int
+    decimal: str | None = None  #: None where the file has yet to show it
+    header: list[str] | None = None
+    notes: list[str] = field(default_factory=list)  #: what was skipped, for the summary
+
+    def read(self, text_columns: Collection[int] = (), *, ragged: bool = False) -> Any:
+        """A `DataFrame` without the empty rows. Missing cells hold ""."""
+        import pandas as pd
+
+        stream = io.BytesIO(self._bytes)
+        stream.seek(self._first_byte)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+                frame = pd.read_csv(
+                    stream,
+                    sep=r"\s+" if self.separator == SPACES else self.separator,
+                    names=range(self.width),
+                    dtype=dict.fromkeys(text_columns, object),
+                    decimal=self.decimal if self.decimal == "," != self.separator else ".",
+                    na_filter=False,
+                    skipinitialspace=True,
+                )
+        except pd.errors.ParserError:
+            frame = None
+        # pandas takes the surplus cells of a long first row for an index.
+        if frame is None or len(next(self.rows(), (0, ()))[1]) > self.width:
+            return (
+                self._widened(ragged).read(text_columns).iloc[:, : None if ragged else self.width]
+            )
+        if all(dtype.kind == "O" for dtype in frame.dtypes):
+            blank = frame[frame[0].to_numpy() == ""].map(lambda cell: not str(cell).strip())
+            if blank.size:
+                frame = frame.drop(blank.index[blank.all(axis=1)]).reset_index(drop=True)
+        return frame
+
+    def numbers(self, frame: Any, column: int, meaning: str) -> np.ndarray:
+        """A column as finite float64 values."""
+        import pandas as pd
+
+        cells = values = frame[column]
+        if cells.dtype.kind not in "iuf":
+            cells = cells.map(self._as_written).astype(str).str.strip()
+            values = pd.to_numeric(self._with_points(cells, meaning), errors="coerce")
+        values = values.to_numpy(np.float64)
+        if not np.isfinite(values).all():
+            row = np.isfinite(values).argmin()
+            cell = str(cells.iloc[row])
+            cause = f"{cell!r} is not a finite number" if cell else "is missing"
+            raise self.error(row, f"the {meaning} {cause}")
+        return values
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The line on which each row starts, and its cells. Slow: for finding faults."""
+        reader = split_rows((m[0] for m in lines_from(self.text, self.start)), self.separator)
+        first = line = self.text.count("\n", 0, self.start) + 1
+        try:
+            for cells in reader:
+                if "".join(cells).strip():
+                    yield line, cells
+                line = first + reader.line_num
+        except csv.Error:
+            raise GraphFileError(f"{self.path}, line {line}: a quote is never closed") from None
+
+    def error(self, row: Any, cause: str) -> GraphFileError:
+        line, cells = next(islice(self.rows(), int(row), None), ("at the end", []))
+        shown = self.separator.join(cells)
+        shown = shown if len(shown) <= 60 else shown[:60] + "..."
+        return GraphFileError(f"{self.path}, line {line} ({shown!r}): {cause}")
+
+    def has_padded_integers(self) -> bool:
+        """Whether a cell starts like 007, +7 or -0, which would not survive as a number."""
+        data = np.frombuffer(self._bytes, np.uint8)[self._first_byte :]
+        if re.match(rb"0\d|[-+]", data[:2].tobytes()):
+            return True
+        for offset in range(0, len(data), 1 << 17):
+            chunk = data[offset : offset + (1 << 17) + 2]
+            before, first, second = chunk[:-2], chunk[1:-1], chunk[2:]
+            odd = (first == ord("0")) | (first == ord("+")) | (first == ord("-"))
+            odd &= second - np.uint8(ord("0")) < 10
+            if (odd & ((before <= ord('"')) | (before == ord(self.separator)))).any():
+                return True
+        return False
+
+    @cached_property
+    def _bytes(self) -> bytes:
+        if (place := self.text.find("\0", self.start)) >= 0:
+            line = self.text.count("\n", 0, place) + 1
+            raise GraphFileError(f"{self.path}, line {line}: a NUL character, which text never has")
+        return self.text.encode()
+
+    @property
+    def _first_byte(self) -> int:
+        return len(self.text[: self.start].encode())
+
+    def _widened(self, ragged: bool) -> "Table":
+        """The table with room for its longest row, where the surplus is allowed or empty."""
+        width, row = self.width, 0
+        for row, (_, cells) in enumerate(self.rows()):
+            if not ragged and "".join(cells[self.width :]).strip():
+                raise self.error(
+                    row,
+                    f"{len(cells)} fields, where the table has {self.width}; put quotes around "
+                    "a name or number that holds the separator",
+                )
+            width = max(width, len(cells))
+        if width == self.width:
+            raise self.error(row, "a quote is never closed, or the row has too many separators")
+        return replace(self, width=width)
+
+    def _as_written(self, cell: Any) -> str:
+        # pandas converts a long column in pieces, so some cells may be numbers already.
+        return cell if isinstance(cell, str) else str(cell).replace(".", self.decimal or ".")
+
+    def _with_points(self, cells: Any, meaning: str) -> Any:
+        commas = cells.str.fullmatch(r"[-+]?[\d.]*,\d+([eE][-+]?\d+)?")
+        if not commas.any():
+            return cells
+        points = cells.str.contains(".", regex=False)
+        if self.decimal == "." or points.any():
+            row = commas.argmax() if self.decimal != "," else points.argmax()
+            raise self.error(
+                row,
+                f"the {meaning} {cells.iloc[row]!r} is written unlike the others; use one decimal "
+                "mark, and no thousands separators",
+            )
+        if self.decimal is None and not any(map(has_decimal_comma, cells[commas])):
+            raise self.error(
+                commas.argmax(),
+                f"the comma in the {meaning} {cells[commas].iloc[0]!r} may mark decimals or "
+                "thousands; pass decimal=',' or remove the thousands separators",
+            )
+        return cells.str.replace(",", ".", regex=False)
+
+
+def has_decimal_comma(cell: str) -> bool:
+    """True for 1,5 and 0,125, but not for 1,250."""
+    number = re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", cell)
+    return bool(number) and not re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell)
