@@ -1,0 +1,3 @@
+_target_: neuromap_pyg.clustering.DMoN
+max_clusters: num_classes
+encoder: gcn

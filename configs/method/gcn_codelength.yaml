@@ -1,0 +1,5 @@
+defaults:
+  - gcn
+  - _self_
+
+codelength_weight: 0.3

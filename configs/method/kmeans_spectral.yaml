@@ -1,0 +1,3 @@
+_target_: neuromap_pyg.clustering.EmbeddingKMeans
+num_clusters: num_classes
+embedding: spectral

@@ -1,0 +1,2 @@
+_target_: neuromap_pyg.clustering.Ncut
+num_clusters: num_classes

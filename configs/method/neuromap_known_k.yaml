@@ -1,0 +1,3 @@
+_target_: neuromap_pyg.clustering.Neuromap
+num_clusters: num_classes
+encoder: auto

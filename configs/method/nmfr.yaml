@@ -1,0 +1,2 @@
+_target_: neuromap_pyg.clustering.NMFR
+num_clusters: num_classes

@@ -1,0 +1,3 @@
+_target_: neuromap_pyg.clustering.NOCD
+max_clusters: num_classes
+encoder: gcn

@@ -1,0 +1,5 @@
+defaults:
+  - pool_none
+  - _self_
+
+pooling: dmon

@@ -1,0 +1,3 @@
+_target_: neuromap_pyg.transforms.FilterEdgesBySimilarity
+metric: jaccard
+threshold: 0.0

@@ -1,0 +1,3 @@
+_target_: neuromap_pyg.transforms.AddSimilarEdges
+metric: jaccard
+top_k: 2

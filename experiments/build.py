@@ -1,0 +1,80 @@
+"""Call the targets that configs name, with the values that only the run knows."""
+
+import inspect
+import pkgutil
+from typing import Any
+
+import networkx
+import torch
+from torch_geometric.data import Data
+from torch_geometric.utils import from_scipy_sparse_matrix
+
+from .cell import Cell, Component
+
+
+class NotApplicable(Exception):
+    """The method cannot run here, through no fault: its row says why, and the run goes on."""
+
+
+def build(target: str, options: dict[str, Any], **offered: Any) -> Any:
+    """`target(**options)`, with those `offered` values that it takes and `options` leaves open."""
+    try:
+        function = pkgutil.resolve_name(target)
+    except (AttributeError, ValueError) as error:
+        raise ImportError(f"cannot import the _target_ {target!r}: {error}") from error
+    parameters = inspect.signature(function).parameters
+    arguments = {key: value for key, value in offered.items() if key in parameters}
+    arguments |= {key: build_nested(value) for key, value in options.items()}
+    try:
+        inspect.signature(function).bind(**arguments)
+    except TypeError as error:
+        name = target.rpartition(".")[2]
+        raise ValueError(f"{name}: {error}; its options are {', '.join(parameters)}") from None
+    return function(**arguments)
+
+
+def build_nested(value: Any) -> Any:
+    """An option may itself be a config with a `_target_`, or a list of them."""
+    if isinstance(value, list):
+        return [build_nested(item) for item in value]
+    if isinstance(value, dict) and "_target_" in value:
+        return build(value["_target_"], {key: value[key] for key in value if key != "_target_"})
+    return value
+
+
+def dataset_options(dataset: Component, seed: int) -> dict[str, Any]:
+    """`seed: run_seed` asks for a new graph with each of the run's seeds."""
+    return {key: seed if value == "run_seed" else value for key, value in dataset.options.items()}
+
+
+def single_graph(dataset: Any) -> Data:
+    """The graph of a `Data`, a NetworkX graph or a PyG data set that holds one."""
+    if isinstance(dataset, Data):
+        return dataset
+    if isinstance(dataset, networkx.Graph):
+        edge_index, weight = from_scipy_sparse_matrix(networkx.to_scipy_sparse_array(dataset))
+        names = [str(node) for node in dataset]
+        return Data(None, edge_index, edge_weight=weight, num_nodes=len(names), node_names=names)
+    if len(dataset) != 1:
+        raise ValueError(
+            f"this method takes one graph, but the data set holds {len(dataset):,}; "
+            "for those, use experiment=graph_classification"
+        )
+    return dataset[0]
+
+
+def transformed(data: Data, cell: Cell) -> Data:
+    """After the run's transform, and then the method's own."""
+    if cell.transform is not None:
+        data = build(cell.transform.target, cell.transform.options)(data)
+    own = build_nested(cell.method.settings.get("transform") or [])
+    for transform in own if isinstance(own, list) else [own]:
+        data = transform(data)
+    return data
+
+
+def karate_club() -> Data:
+    """Zachary's karate club (1977), unweighted, with the two sides of its split as labels."""
+    graph = networkx.karate_club_graph()
+    sides = torch.tensor([club != "Mr. Hi" for _, club in graph.nodes(data="club")]).long()
+    return Data(edge_index=single_graph(graph).edge_index, y=sides, num_nodes=len(graph))

@@ -1,0 +1,54 @@
+"""The unit of work, as plain values that can be hashed, stored and sent to a process."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Component:
+    """A data set, transform or method: what to call, and with what."""
+
+    alias: str
+    target: str
+    options: dict[str, Any] = field(default_factory=dict)
+    varied: list[str] = field(default_factory=list)  #: the options that a grid set
+    settings: dict[str, Any] = field(default_factory=dict)  #: read by the runner, not the target
+    files: dict[str, str] = field(default_factory=dict)  #: SHA-256 of the files it depends on
+
+    @property
+    def label(self) -> str:
+        return " ".join([self.alias, *(f"{key}={self.options[key]}" for key in self.varied)])
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One method on one data set with one seed."""
+
+    dataset: Component
+    transform: Component | None
+    method: Component
+    seed: int
+    device: str
+    package_version: str
+    outputs: list[str] = field(default_factory=list)  #: files wanted beside the scores
+
+    @cached_property
+    def key(self) -> str:
+        """Equal exactly for cells that must give the same result."""
+        identity = asdict(self) | {"outputs": None}
+        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:20]
+
+    @property
+    def task(self) -> str:
+        return self.method.settings.get("task", "clustering")
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        parts = {
+            name: values[name] and Component(**values[name])
+            for name in ("dataset", "transform", "method")
+        }
+        return cls(**values | parts)

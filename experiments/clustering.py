@@ -1,0 +1,132 @@
+"""The clustering task: fit a method without the labels, score it, draw it and write its answer."""
+
+import copy
+import math
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from neuromap_pyg import datasets, metrics
+
+from .build import NotApplicable, build, single_graph, transformed
+from .cell import Cell
+from .pictures import draw_result, draw_transform
+from .stopwatch import Stopwatch
+from .store import Record
+
+# All that a transform or a method sees, so that no label can reach them.
+_INPUTS = ("x", "edge_index", "edge_weight", "edge_attr", "pos")
+_MEMBERSHIP_THRESHOLD = 0.25
+
+
+def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> Record:
+    data = single_graph(dataset)
+    num_classes = _num_classes(data)
+    sizes = {"num_nodes": data.num_nodes, "sqrt_n": max(math.isqrt(data.num_nodes), 1)}
+    options = _with_sizes(cell.method.options, sizes | {"num_classes": num_classes})
+    given_k = (
+        any(
+            cell.method.options.get(name) == "num_classes"
+            or (num_classes is not None and cell.method.options.get(name) == num_classes)
+            for name in ("num_clusters", "max_clusters", "n_clusters")
+        )
+        or "num_classes" in cell.method.options.values()
+    )
+    inputs = Data(**{key: data[key] for key in _INPUTS if key in data}, num_nodes=data.num_nodes)
+    inputs = transformed(inputs, cell)
+    offered = {"seed": cell.seed, "random_state": cell.seed, "device": str(stopwatch.device)}
+
+    def fit() -> tuple[Any, Any]:
+        method = build(cell.method.target, options, **offered)
+        # A shallow copy: what a method assigns to its input must not reach the next fit.
+        return method, method.fit_predict(copy.copy(inputs))
+
+    (method, predicted), cost = stopwatch.measure(fit)
+    labels = _checked_labels(predicted, data.num_nodes)
+    assignments = getattr(method, "assignments_", None)
+    shared = {"given_k": given_k, "num_classes": num_classes, "num_nodes": data.num_nodes, **cost}
+    if hasattr(method, "markov_time_"):
+        shared["markov_time"] = float(method.markov_time_)
+    rows = [_scores(data, labels, method) | shared]
+    if (unrefined := getattr(method, "unrefined_labels_", None)) is not None:
+        rows[0]["stage"] = "refined"
+        before = {"stage": "gradient", "seconds": max(cost["seconds"] - method.refine_seconds_, 0)}
+        rows.append(_scores(data, unrefined.cpu(), None) | shared | before)
+
+    outcome: Record = {"rows": rows, "description": _describe(data, num_classes), "notes": []}
+    if files is None:
+        return outcome
+    shutil.rmtree(files, ignore_errors=True)  # what a killed attempt at this cell left
+    files.mkdir(parents=True)
+    np.save(files / "labels.npy", labels.numpy())
+    if {"answer", "table"} & set(cell.outputs):
+        formats = {} if "answer" in cell.outputs else {"formats": ["csv"]}
+        datasets.write_communities(files, data, labels, assignments=assignments, **formats)
+    if "picture" in cell.outputs:
+        try:
+            draw_result(files / "picture.png", data, labels, assignments)
+            if cell.transform is not None:
+                draw_transform(files / "transform.png", data, inputs)
+        except Exception as error:  # a result is worth more than its picture
+            outcome["notes"].append(f"a picture could not be drawn: {error!r}")
+    return outcome
+
+
+def _with_sizes(value: Any, sizes: dict[str, int | None]) -> Any:
+    """Options with the words `num_classes`, `num_nodes` and `sqrt_n` replaced by numbers."""
+    if isinstance(value, dict):
+        return {key: _with_sizes(item, sizes) for key, item in value.items()}
+    if not isinstance(value, str) or value not in sizes:
+        return value
+    if sizes[value] is None:
+        raise NotApplicable(
+            "it needs a number of clusters, and the data set has no labels to count; "
+            "run it alone with method=NAME method.num_clusters=K"
+        )
+    return sizes[value]
+
+
+def _num_classes(data: Data) -> int | None:
+    if data.y is None or data.y.shape not in [(data.num_nodes,), (data.num_nodes, 1)]:
+        return None
+    return data.y[data.y >= 0].unique().numel() or None
+
+
+def _checked_labels(predicted: Any, num_nodes: int) -> Tensor:
+    labels = torch.as_tensor(predicted).cpu()
+    if labels.shape != (num_nodes,) or labels.is_floating_point():
+        raise ValueError(
+            f"fit_predict must return {num_nodes} integer labels, "
+            f"but returned {labels.dtype} of shape {tuple(labels.shape)}"
+        )
+    return labels.unique(return_inverse=True)[1]
+
+
+def _scores(data: Data, labels: Tensor, method: Any) -> dict[str, Any]:
+    scores = metrics.evaluate(data, labels)
+    if "memberships" in data:
+        is_soft = hasattr(method, "memberships")
+        cover = method.memberships(_MEMBERSHIP_THRESHOLD) if is_soft else labels
+        scores["overlapping_nmi"] = metrics.overlapping_nmi(data.memberships, cover)
+    return {name: None if math.isnan(value) else value for name, value in scores.items()}
+
+
+def _describe(data: Data, num_classes: int | None) -> str:
+    if "summary" in data:
+        return data.summary
+    directed = data.is_directed()
+    loops = int((data.edge_index[0] == data.edge_index[1]).sum())
+    facts = [
+        f"{data.num_nodes:,} nodes",
+        f"{data.num_edges:,} arcs" if directed else f"{(data.num_edges + loops) // 2:,} edges",
+        "directed" if directed else "undirected",
+        "unweighted" if data.edge_weight is None else "weighted",
+        "no features" if data.x is None else f"{data.num_node_features:,} features",
+        "no labels" if num_classes is None else f"{num_classes:,} classes",
+    ]
+    return ", ".join(facts)

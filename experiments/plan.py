@@ -1,0 +1,164 @@
+"""From a composed config to the list of cells: one method on one data set with one seed."""
+
+import hashlib
+import itertools
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from hydra import compose
+from hydra.errors import CompactHydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+
+from neuromap_pyg import __version__
+
+from .cell import Cell, Component
+
+TASKS = ("clustering", "graph_classification", "node_classification")
+# Keys of a data set's, method's or transform's config that are not arguments of its `_target_`.
+_SETTINGS = ("task", "training", "transform", "export", "extra")
+
+
+class UsageError(CompactHydraException):
+    """A mistake in the command or a config. Hydra prints it without a traceback."""
+
+
+def plan(config: DictConfig, choices: dict[str, str | None], code_paths: list[str]) -> list[Cell]:
+    """Seeds vary slowest, so that a run that is cut off still has a result in every row."""
+    _check_settings(config)
+    datasets = _components(config, "dataset", choices, code_paths)
+    methods = _components(config, "method", choices, code_paths)
+    transforms = []
+    if config.get("transform"):
+        name = choices.get("transform") or "transform"
+        transforms = list(_expand(_plain(config.transform), name, code_paths))
+    seeds = _seeds(config)
+    cells: dict[str, Cell] = {}
+    for seed, dataset, transform, method in itertools.product(
+        seeds, datasets, transforms or [None], methods
+    ):
+        outputs = []
+        if seed == seeds[0] and method.settings.get("task", "clustering") == "clustering":
+            if config.pictures:
+                outputs.append("picture")
+            if config.export or dataset.settings.get("export"):
+                outputs.append("answer" if method is methods[0] else "table")
+        cell = Cell(dataset, transform, method, seed, str(config.device), __version__, outputs)
+        cells.setdefault(cell.key, cell)
+    return list(cells.values())
+
+
+def _components(
+    config: DictConfig, group: str, choices: dict[str, str | None], code_paths: list[str]
+) -> list[Component]:
+    """`method=NAME` alone, or else the list `methods`, to each of which `method.X=` applies."""
+    given = _plain(config[group]) if config.get(group) else {}
+    if "_target_" in given:
+        specs = [(given, choices.get(group) or str(given["_target_"]).rpartition(".")[2])]
+    else:
+        entries = _plain(config)[f"{group}s"]
+        if not entries:
+            raise UsageError(f"{group}s is empty: choose one with {group}=NAME")
+        entries = entries if isinstance(entries, list) else [entries]
+        specs = [_load_entry(config, group, entry, given) for entry in entries]
+    components = []
+    for spec, name in specs:
+        if group == "method" and config.get("model") and "encoder" in spec:
+            encoder = spec["encoder"] if isinstance(spec["encoder"], dict) else {}
+            spec = spec | {"encoder": encoder | _plain(config.model)}
+            name = f"{name}_{spec['encoder'].get('name')}"
+        components.extend(_expand(spec, name, code_paths))
+    return components
+
+
+def _load_entry(
+    config: DictConfig, group: str, entry: Any, overrides: dict[str, Any]
+) -> tuple[dict[str, Any], str]:
+    """An entry is a config's name, or a mapping with that name under `use` and changes to it."""
+    changes = dict(entry) if isinstance(entry, dict) else {"use": entry}
+    if "use" not in changes:
+        raise UsageError(f"the entry {entry} of {group}s must name a config under `use`")
+    name = str(changes.pop("use"))
+    try:
+        node = compose(overrides=[f"+{group}={name}"])[group]
+    except MissingConfigException as error:
+        known = ", ".join(option for option in error.options or [] if option[0] != "_")
+        raise UsageError(f"there is no {group} {name!r}; choose from {known}") from None
+    OmegaConf.set_struct(node, False)
+    # Placed in the run's config, so that `${data_root}` and the like resolve.
+    host = OmegaConf.create(OmegaConf.to_container(config))
+    host[group] = OmegaConf.merge(node, changes, overrides)
+    spec = _plain(host[group])
+    spec["grid"] = {key: row for key, row in spec.get("grid", {}).items() if key not in overrides}
+    return spec, name
+
+
+def _expand(spec: dict[str, Any], name: str, code_paths: list[str]) -> Iterator[Component]:
+    """One component for each combination of the values under `grid`."""
+    options = dict(spec)
+    target, grid = options.pop("_target_", None), options.pop("grid", None) or {}
+    if not isinstance(target, str):
+        raise UsageError(f"the config {name!r} needs a _target_: the class or function to call")
+    if not isinstance(grid, dict) or not all(isinstance(row, list) for row in grid.values()):
+        raise UsageError(f"the grid of {name!r} must give a list of values for each option")
+    alias = options.pop("alias", None)
+    if alias is None and name == "file":
+        alias = Path(str(options["path"])).name
+    settings = {key: options.pop(key) for key in _SETTINGS if key in options}
+    if settings.get("task", TASKS[0]) not in TASKS:
+        raise UsageError(f"task must be one of {', '.join(TASKS)}, not {settings['task']!r}")
+    for values in itertools.product(*grid.values()):
+        varied = dict(zip(grid, values, strict=True))
+        files = _digests(target, options | varied, code_paths)
+        yield Component(str(alias or name), target, options | varied, list(varied), settings, files)
+
+
+def _digests(target: str, options: dict[str, Any], code_paths: list[str]) -> dict[str, str]:
+    """A changed input file, or a changed module of the user's own, makes a different config."""
+    module = target.rpartition(".")[0].replace(".", "/")
+    files = {key: Path(value) for key, value in options.items() if isinstance(value, str)}
+    if not target.startswith("neuromap_pyg."):
+        for index, folder in enumerate(code_paths):
+            files[f"source{index}"] = Path(folder, f"{module}.py")
+    digests = {}
+    for key, path in files.items():
+        if path.expanduser().is_file():
+            with path.expanduser().open("rb") as file:
+                digests[key] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digests
+
+
+def _seeds(config: DictConfig) -> list[int]:
+    seeds = _plain(config)["seeds"]
+    if _is_count(seeds, 1):
+        return list(range(config.seed, config.seed + seeds))
+    if isinstance(seeds, list) and seeds and all(_is_count(seed, 0) for seed in seeds):
+        return seeds
+    raise UsageError(f"seeds must be a count, such as 5, or a list, such as [0,7], not {seeds!r}")
+
+
+def _check_settings(config: DictConfig) -> None:
+    for name, least in [("seed", 0), ("workers", 0), ("threads", 1)]:
+        if not (_is_count(config[name], least) or (name == "threads" and config[name] is None)):
+            raise UsageError(f"{name} must be an integer of at least {least}, not {config[name]!r}")
+    for name in ("time_limit", "stop_after"):
+        value = config[name]
+        if value is not None and not (type(value) in (int, float) and value > 0):
+            raise UsageError(f"{name} must be a positive number of seconds or null, not {value!r}")
+    for name in ("pictures", "export", "report_only"):
+        if not isinstance(config[name], bool):
+            raise UsageError(f"{name} must be true or false, not {config[name]!r}")
+    if config.workers == 0 and config.time_limit is not None:
+        raise UsageError("time_limit needs a worker process to stop: set workers=1 or more")
+
+
+def _is_count(value: Any, least: int) -> bool:
+    return type(value) is int and value >= least
+
+
+def _plain(node: Any) -> dict[str, Any]:
+    if not isinstance(node, DictConfig):
+        raise UsageError(f"expected a config or a mapping of options, not {node!r}")
+    # Through JSON, so that a cell equals its stored form.
+    return json.loads(json.dumps(OmegaConf.to_container(node, resolve=True, throw_on_missing=True)))

@@ -1,0 +1,91 @@
+"""Where pictures put nodes and clusters."""
+
+from dataclasses import dataclass
+
+import networkx
+import numpy as np
+import scipy.sparse
+
+# Clusters beyond the largest this many share one disc: more cannot be told apart.
+MAX_DISCS = 150
+_GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
+_CANDIDATE_DIRECTIONS = np.exp(2j * np.pi * np.arange(24) / 24)
+
+
+@dataclass(frozen=True)
+class Discs:
+    """A disc for each cluster, largest first, with an area of π for each of its nodes."""
+
+    of_node: np.ndarray  #: [N]
+    sizes: np.ndarray  #: [D]
+    centers: np.ndarray  #: [D, 2]
+    links: np.ndarray  #: [D, D] the weight between different discs
+    num_clusters: int  #: more than D where the last disc holds all the smaller ones
+
+    @property
+    def radii(self) -> np.ndarray:
+        return np.sqrt(self.sizes)
+
+
+def force_layout(edges: np.ndarray, num_nodes: int) -> np.ndarray:
+    """Positions [N, 2] for a small graph: each component by springs, then packed side by side."""
+    graph = networkx.empty_graph(num_nodes)
+    graph.add_edges_from(edges.T.tolist())
+    components = sorted(map(sorted, networkx.connected_components(graph)), key=len, reverse=True)
+    radii = np.sqrt([len(nodes) for nodes in components])
+    centers = _pack(radii, np.zeros((len(radii), len(radii))))
+    positions = np.zeros((num_nodes, 2))
+    for nodes, center, radius in zip(components, centers, radii, strict=True):
+        part = graph.subgraph(nodes)
+        spacing = 2 / np.sqrt(len(nodes))
+        placed = networkx.spring_layout(part, k=spacing, iterations=150, seed=0, method="force")
+        points = np.array([placed[node] for node in nodes])
+        positions[nodes] = center + points * radius / max(np.hypot(*points.T).max(), 1)
+    return positions
+
+
+def rank_by_size(labels: np.ndarray) -> np.ndarray:
+    """Labels renumbered from the largest cluster down; equal sizes in order of first node."""
+    _, first, ids, sizes = np.unique(labels, True, True, True)
+    return np.lexsort((first, -sizes)).argsort()[ids]
+
+
+def cluster_discs(edges: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> Discs:
+    ranks = rank_by_size(labels)
+    of_node = np.minimum(ranks, MAX_DISCS)
+    sizes = np.bincount(of_node)
+    links = scipy.sparse.coo_array((weights, of_node[edges]), (len(sizes),) * 2).toarray()
+    links = links + links.T
+    np.fill_diagonal(links, 0)
+    return Discs(of_node, sizes, _pack(np.sqrt(sizes), links), links, int(ranks.max()) + 1)
+
+
+def grouped_layout(discs: Discs, order: np.ndarray) -> np.ndarray:
+    """Positions [N, 2] on a sunflower spiral in each disc, with low `order` at the centre."""
+    nodes = np.lexsort((order, discs.of_node))
+    place = np.empty(len(nodes))
+    place[nodes] = np.arange(len(nodes)) - np.repeat(
+        discs.sizes.cumsum() - discs.sizes, discs.sizes
+    )
+    offset = np.sqrt(place + 0.3 * (discs.sizes[discs.of_node] > 1)) * np.exp(
+        1j * _GOLDEN_ANGLE * place
+    )
+    return discs.centers[discs.of_node] + np.column_stack([offset.real, offset.imag])
+
+
+def _pack(radii: np.ndarray, links: np.ndarray) -> np.ndarray:
+    """Put each disc in turn against the others, as near as it gets to those it is linked with."""
+    radii = 1.12 * radii + 0.02 * np.sqrt((radii**2).sum())  # room to see the links
+    centers = np.zeros(len(radii), complex)
+    for new in range(1, len(radii)):
+        placed, reach, pull = centers[:new], radii[:new] + radii[new], links[new, :new]
+        spots = (placed[:, None] + reach[:, None] * _CANDIDATE_DIRECTIONS).ravel()
+        middle = np.average(placed, weights=radii[:new] ** 2)
+        target = np.average(placed, weights=pull) if pull.any() else middle
+        spots = spots[np.argsort(abs(spots - target) + 1.5 * abs(spots - middle), kind="stable")]
+        for chunk in np.array_split(spots, -(-len(spots) // 256)):
+            is_free = (abs(chunk[:, None] - placed) >= reach * (1 - 1e-9)).all(1)
+            if is_free.any():
+                centers[new] = chunk[is_free.argmax()]
+                break
+    return np.column_stack([centers.real, centers.imag])
