@@ -4,14 +4,26 @@ from neuromap_pyg.clustering.base import Clusterer
 from neuromap_pyg.clustering.infomap import Infomap
 from neuromap_pyg.clustering.louvain import Louvain
 from neuromap_pyg.clustering.ncut import Ncut
+from neuromap_pyg.clustering.network import Architecture
+from neuromap_pyg.clustering.neural_baselines import NOCD, DiffPool, DMoN, MinCut, Ortho
+from neuromap_pyg.clustering.neuromap import Neuromap
 from neuromap_pyg.clustering.search import MapEquationSearch, search_hierarchy, search_modules
+from neuromap_pyg.clustering.training import Training
 
 __all__ = [
+    "NOCD",
+    "Architecture",
     "Clusterer",
+    "DMoN",
+    "DiffPool",
     "Infomap",
     "Louvain",
     "MapEquationSearch",
+    "MinCut",
     "Ncut",
+    "Neuromap",
+    "Ortho",
+    "Training",
     "search_hierarchy",
     "search_modules",
 ]

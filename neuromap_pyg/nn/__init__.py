@@ -1,11 +1,13 @@
 """Layers and encoders."""
 
 from neuromap_pyg.nn.community_pooling import CommunityPooling, PooledGraph
+from neuromap_pyg.nn.encoders import Encoder
 from neuromap_pyg.nn.map_equation_loss import MapEquationLoss
 from neuromap_pyg.nn.map_equation_pooling import MapEquationPooling, Pooled, dense_map_equation_pool
 
 __all__ = [
     "CommunityPooling",
+    "Encoder",
     "MapEquationLoss",
     "MapEquationPooling",
     "Pooled",

@@ -1,0 +1,33 @@
+"""From scores to labels, and from one partition to another."""
+
+import torch
+from torch import Tensor
+
+
+def labels_of_scores(scores: Tensor, fill: bool) -> tuple[Tensor, Tensor]:
+    """Labels 0..k-1 [N] by the highest of `scores` [N, K], and the columns [k] they stand for.
+
+    With `fill`, a column that wins no node takes the node that loses least by moving there.
+    """
+    top, labels = scores.max(1)
+    sizes = torch.bincount(labels, minlength=scores.size(1))
+    if fill:
+        for column in (sizes == 0).nonzero().flatten().tolist():
+            regret = (top - scores[:, column]).nan_to_num()
+            node = regret.masked_fill(sizes[labels] < 2, torch.inf).argmin()
+            sizes[labels[node]] -= 1
+            labels[node], sizes[column] = column, 1
+    used = sizes > 0
+    return (used.cumsum(0) - 1)[labels], used.nonzero().flatten()
+
+
+def majority(groups: Tensor, labels: Tensor, weight: Tensor, num_groups: int) -> Tensor:
+    """For each group the label with the most `weight`, the lowest among equals; -1 if empty."""
+    width = int(labels.max()) + 1 if len(labels) else 1
+    pairs, slot = (groups * width + labels).unique(return_inverse=True)
+    votes = weight.new_zeros(len(pairs)).index_add_(0, slot, weight)
+    owner = pairs // width
+    most = votes.new_zeros(num_groups).scatter_reduce_(0, owner, votes, "amax")
+    won = votes == most[owner]
+    winners = pairs.new_full((num_groups,), -1)
+    return winners.scatter_reduce_(0, owner[won], pairs[won] % width, "amin", include_self=False)

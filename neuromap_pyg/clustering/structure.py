@@ -1,0 +1,25 @@
+"""Node features from the links alone, in linear memory."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from neuromap_pyg._kernels.csr import Csr
+from neuromap_pyg.clustering.spectral import leading_eigenpairs, normalized_adjacency
+from neuromap_pyg.clustering.training import draw_seed
+
+
+@torch.no_grad()
+def structural_features(links: Csr, channels: int) -> Tensor:
+    """Unit rows [N, at most `channels`] from the leading eigenvectors of symmetric `links`.
+
+    Each degree is raised by the mean degree (Qin and Rohe, NIPS 2013), which keeps the vectors
+    off dangling trees. A vector weighs what its eigenvalue exceeds the first one left out, so
+    those in the bulk of the spectrum fade. Rows of isolated nodes are zero.
+    """
+    degree = links.row_sums()
+    count = min(channels + 1, links.num_rows)
+    operator = normalized_adjacency(links, float(degree.mean()))
+    values, vectors = leading_eigenpairs(operator, count, draw_seed())
+    weight = (values - values[-1].clamp_min(0)).clamp_min(0)
+    return normalize((vectors * weight)[:, :channels] * (degree > 0).unsqueeze(1))

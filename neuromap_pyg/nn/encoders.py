@@ -1,0 +1,101 @@
+"""Networks from node features to cluster logits."""
+
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from neuromap_pyg.functional.graph import Graph, to_graph
+from neuromap_pyg.nn.convolutions import Dense, GATLayer, GCNLayer, GINLayer, SAGELayer, Signal
+from neuromap_pyg.nn.node_features import Features, num_channels, to_features
+
+_LAYERS: dict[str, type[Dense]] = {
+    "linear": Dense,
+    "mlp": Dense,
+    "gcn": GCNLayer,
+    "gin": GINLayer,
+    "gat": GATLayer,
+    "sage": SAGELayer,
+}
+ENCODERS = tuple(_LAYERS)
+
+
+class Encoder(nn.Module):
+    """The encoders of "The Map Equation Goes Neural" (Blöcker, Tan, Scholtes, NeurIPS 2024).
+
+    Between two layers come batch norm, SELU and dropout, so on an unweighted graph the output
+    equals that of PyG's `MLP`, `GCN`, `GIN`, `GAT` or `GraphSAGE` with `norm="batch_norm"` and
+    `act="selu"`. `"linear"` is one layer with dropout on its output. Every kind uses link
+    weights, and sparse features stay sparse.
+
+    Args:
+        name: `"linear"`, `"mlp"`, `"gcn"`, `"gin"`, `"gat"` or `"sage"`.
+        in_channels, hidden_channels, out_channels: F, the width between layers, and K.
+
+    Shapes:
+        `forward(x [N, F], adj, edge_weight [E]) -> [N, K]`. To train on one graph, call
+        `signal = encoder.prepare(x, adj)` once and `encoder(signal)` in each step.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        in_channels: int,
+        hidden_channels: int,
+        out_channels: int,
+        num_layers: int = 2,
+        dropout: float = 0.5,
+    ) -> None:
+        super().__init__()
+        if name not in _LAYERS:
+            raise ValueError(f"unknown encoder {name!r}: choose from {', '.join(ENCODERS)}")
+        if min(in_channels, hidden_channels, out_channels, num_layers) < 1:
+            raise ValueError("an encoder's channels and num_layers must be at least 1")
+        if not 0 <= dropout < 1:
+            raise ValueError(f"dropout must be at least 0 and below 1, not {dropout!r}")
+        self.name, self.in_channels, self.dropout = name, in_channels, dropout
+        hidden = [hidden_channels] * (0 if name == "linear" else num_layers - 1)
+        layer = partial(GATLayer, dropout=dropout) if name == "gat" else _LAYERS[name]
+        self.layers = nn.ModuleList(map(layer, [in_channels, *hidden], [*hidden, out_channels]))
+        self.norms = nn.ModuleList(map(nn.BatchNorm1d, hidden))
+
+    def reset_parameters(self) -> None:
+        for module in self.modules():
+            if isinstance(module, Dense | nn.Linear | nn.BatchNorm1d):
+                module.reset_parameters()
+
+    def prepare(
+        self, x: Features, adj: Tensor | Graph | None = None, edge_weight: Tensor | None = None
+    ) -> Signal:
+        """All that does not depend on the parameters: the checked graph, normalised, and `x`."""
+        dtype = next(self.parameters()).dtype
+        x = to_features(x, dtype)
+        if num_channels(x) != self.in_channels:
+            raise ValueError(f"expected {self.in_channels} features, but x has {num_channels(x)}")
+        num_nodes = len(x) if isinstance(x, Tensor) else x.num_rows
+        operator = None
+        if adj is not None:
+            operator = _LAYERS[self.name].operator(to_graph(adj, edge_weight, num_nodes), dtype)
+        return Signal(x, operator, fixed=True)
+
+    def forward(
+        self,
+        x: Features | Signal,
+        edge_index: Tensor | Graph | None = None,
+        edge_weight: Tensor | None = None,
+    ) -> Tensor:
+        signal = x if isinstance(x, Signal) else self.prepare(x, edge_index, edge_weight)
+        out = self.layers[0](signal)
+        for norm, layer in zip(self.norms, list(self.layers)[1:], strict=True):
+            out = layer(signal.carrying(self._drop(torch.selu_(norm(out)))))
+        return self._drop(out) if self.name == "linear" else out
+
+    def _drop(self, x: Tensor) -> Tensor:
+        if not self.training or self.dropout == 0:
+            return x
+        if not x.is_cpu:
+            return nn.functional.dropout(x, self.dropout)
+        # Torch draws one Bernoulli variate at a time; here a 64-bit draw serves four entries.
+        bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        uniform = bits.view(torch.int16)[: x.numel()].view(x.shape).to(x.dtype)
+        return x * uniform.ge_(round(self.dropout * 2**16) - 2**15).div_(1 - self.dropout)
