@@ -32,9 +32,8 @@ def cluster_sums(
 
     `scores` [N, K] is S or its logits, `links` is symmetric and `masses` is float64 [N, R].
     """
-    return _cluster_sums(scores, links.ptr, links.col, links.weight, masses, node_ptr, from_logits)[
-        0
-    ]
+    matrix = links.ptr, links.col, links.weight
+    return _cluster_sums(scores, *matrix, masses, node_ptr, from_logits)[0]
 
 
 def node_sums(s: Tensor, y: Tensor, masses: Tensor, node_ptr: Tensor) -> Tensor:
@@ -140,6 +139,8 @@ def _backward(ctx: Any, grad: Tensor | None, *_: Any) -> tuple[Tensor | None, ..
     grad_scores = grad_weight = grad_masses = None
     if grad is None:
         return (None,) * 7
+    if torch.is_grad_enabled():
+        raise RuntimeError("the codelength has no second derivative: create_graph must be False")
     if ctx.needs_input_grad[0]:
         grad_scores = scores_gradient(grad, s, y, masses, node_ptr, ctx.from_logits)
     if ctx.needs_input_grad[3]:
@@ -159,6 +160,5 @@ checked_probabilities = define_op(
     "checked_probabilities",
     _checked_probabilities,
     torch.empty_like,
-    lambda ctx, inputs, output: None,
-    lambda ctx, grad: grad,
+    backward=lambda ctx, grad: grad,
 )

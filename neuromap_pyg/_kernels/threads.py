@@ -4,10 +4,15 @@ Numba's own `parallel=True` is not used: its OpenMP layer does not survive the f
 `DataLoader` worker, and it takes several times longer to compile.
 """
 
+import ctypes
+import math
 import os
+import sys
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache, partial
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numba
@@ -20,6 +25,9 @@ kernel: Callable[..., Any] = partial(numba.njit, cache=True, nogil=True, error_m
 # Roughly the multiply-adds below which handing a range to a thread costs more than it saves.
 _MIN_RANGE_WORK = 1 << 19
 _MAX_RANGES = 64
+
+_Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_torch_parallel: Callable[..., Any] | None = None
 
 
 def array(tensor: Tensor) -> np.ndarray:
@@ -47,31 +55,52 @@ def split_evenly(num_rows: int, work_per_row: int) -> list[int]:
 
 
 def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> list[Any]:
-    """`function(start, stop, *args)` for each range, on up to `torch.get_num_threads()` threads."""
-    results: list[Any] = [None] * (len(bounds) - 1)
-    pending = iter(range(len(results)))
+    """`function(start, stop, *args)` for each range, on up to `torch.get_num_threads()` threads.
 
-    def drain() -> None:
-        for index in pending:
-            results[index] = function(bounds[index], bounds[index + 1], *args)
+    The ranges must not wait for each other, and `function` must not call torch.
+    """
+    ranges = list(pairwise(bounds))
+    num_threads = min(torch.get_num_threads(), len(ranges))
+    if num_threads < 2:
+        return [function(start, stop, *args) for start, stop in ranges]
+    results: list[Any] = [None] * len(ranges)
+    errors: list[BaseException] = []
+    pending = enumerate(ranges)
 
-    num_helpers = min(torch.get_num_threads(), len(results)) - 1
-    helpers = [_pool().submit(drain) for _ in range(num_helpers)]
-    drain()
-    if helpers:
-        for helper in wait(helpers).done:
-            helper.result()
+    def drain(_: object = None) -> None:
+        try:
+            for index, (start, stop) in pending:
+                results[index] = function(start, stop, *args)
+        except BaseException as error:  # nothing, not even Ctrl-C, passes through a C caller
+            errors.append(error)
+            deque(pending, maxlen=0)
+
+    if _torch_parallel is not None:
+        _torch_parallel(_Task(drain), None, torch.get_num_threads(), 0)
+    else:
+        with ThreadPoolExecutor(num_threads - 1) as pool:
+            for _ in range(num_threads - 1):
+                pool.submit(drain)
+            drain()
+    if errors:
+        raise errors[0]
     return results
 
 
 def _count_ranges(work: int) -> int:
-    return min(max(work // _MIN_RANGE_WORK, 1), _MAX_RANGES)
+    # Powers of two share out evenly, and ranges grow with the job: each one costs a GIL handover.
+    units = work // _MIN_RANGE_WORK
+    count = min(units, 4 * math.isqrt(units // 16) or 2, _MAX_RANGES)
+    return 1 << max(count.bit_length() - 1, 0)
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="neuromap_pyg")
+def _leave_torch_threads() -> None:
+    global _torch_parallel
+    _torch_parallel = None
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+# After each op, torch's OpenMP threads spin for milliseconds and would halve the speed of any
+# others. So kernels run on those very threads, except where a fork has left them behind.
+if sys.platform == "linux":
+    _torch_parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    os.register_at_fork(after_in_child=_leave_torch_threads)

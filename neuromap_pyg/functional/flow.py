@@ -31,6 +31,9 @@ class Flow:
     link_counts: Csr
     link_unit: Tensor  #: [B]
     masses: Tensor  #: [N, 3 or 5]: p, F 1, Fᵀ 1, and the recorded teleportation's t and v
+    #: [B, 3, R + 1]: turns a cluster's R masses and its link counts with itself into the flow
+    #: that enters it along links, the flow that exits it, and the latter plus its node flow.
+    to_words: Tensor
     node_entropy: Tensor  #: [B]: −Σ p log2 p, the codelength of a single cluster
     node_ptr: Tensor  #: [B + 1]
     batch: Tensor | None
@@ -112,6 +115,7 @@ class Flow:
         )
 
 
+@torch.compiler.disable
 def compute_flow(
     adj: Tensor | Graph,
     edge_weight: Tensor | None = None,
@@ -205,9 +209,13 @@ class FlowSettings:
         return Walk(factor * self.markov_time, arriving, None, False)
 
 
+def safe_log2(x: Tensor) -> Tensor:
+    """Clamping inside the logarithm is what keeps the gradient of x log2 x finite at 0."""
+    return x.clamp_min(1e-30).log2()
+
+
 def plogp(x: Tensor) -> Tensor:
-    """x log2 x. Clamping inside the logarithm keeps the gradient finite at 0."""
-    return x * x.clamp_min(1e-30).log2()
+    return x * safe_log2(x)
 
 
 def _assemble(graph: Graph, walk: Walk) -> Flow:
@@ -232,7 +240,10 @@ def _assemble(graph: Graph, walk: Walk) -> Flow:
     else:
         entropy = torch.zeros_like(unit).index_add(0, graph.batch, terms, alpha=-1)
     layout = graph.node_ptr, graph.batch, graph.dtype
-    return Flow(links, unit, masses, entropy, *layout, graph.outgoing, graph.is_symmetric)
+    to_words = unit.new_zeros(graph.num_graphs, 3, masses.size(1) + 1)
+    to_words[:, :, :3] = unit.new_tensor([[0, 0, 1], [0, 1, 0], [1, 1, 0]])
+    to_words[:, :, -1] = unit.unsqueeze(1) / -2
+    return Flow(links, unit, masses, to_words, entropy, *layout, graph.outgoing, graph.is_symmetric)
 
 
 def _shares(graph: Graph, values: Tensor) -> Tensor:

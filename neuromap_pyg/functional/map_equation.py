@@ -1,7 +1,8 @@
 """The map equation of hard, soft and nested assignments."""
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,17 +11,11 @@ from neuromap_pyg._kernels.cluster_sums import cluster_sums
 from neuromap_pyg._kernels.segment_matmul import segment_matmul
 from neuromap_pyg._kernels.within_labels import weight_within
 from neuromap_pyg.functional import assignments
-from neuromap_pyg.functional.flow import Flow, plogp
+from neuromap_pyg.functional.flow import SOURCE, TARGET, Flow, plogp, safe_log2
 
-
-class ClusterFlows(NamedTuple):
-    """float64 [B, K] each."""
-
-    enter: Tensor
-    exit: Tensor
-    #: What a cluster's codebook names besides its exit: its nodes' flow, or in a hierarchy the
-    #: enter flow of its subclusters.
-    content: Tensor
+# The rows of "words" [B, 3, K]: how often each cluster's enter word, its exit word and its whole
+# codebook are used.
+ENTER, EXIT, CODEBOOK = range(3)
 
 
 def codelength(flow: Flow, s: Tensor | Sequence[Tensor], *, from_logits: bool = False) -> Tensor:
@@ -54,63 +49,84 @@ def codelength(flow: Flow, s: Tensor | Sequence[Tensor], *, from_logits: bool = 
     for level in levels:
         dtype = torch.float64 if level.dtype == torch.float64 else dtype
     if any(level.is_floating_point() for level in levels):
-        flows = _soft_flows(flow, levels, from_logits, dtype)
+        words = _soft_words(flow, levels, from_logits, dtype)
     else:
-        flows = _hard_flows(flow, levels)
-    bits = bits_of(flows, flow.node_entropy).to(dtype)
-    return bits.squeeze(0) if flow.batch is None else bits
+        words = _hard_words(flow, levels)
+    bits = flow.node_entropy + _TwoLevelBits.apply(words[-1])
+    for finer in words[:-1]:  # its enter words are in its parents' codebooks, not in an index
+        bits = bits + _TwoLevelBits.apply(finer) - plogp(finer[:, ENTER].sum(1))
+    return (bits.squeeze(0) if flow.batch is None else bits).to(dtype)
 
 
-def bits_of(levels: Sequence[ClusterFlows], node_entropy: Tensor) -> Tensor:
-    """The codelength [B] of a tree of clusters, finest level first."""
-    bits = node_entropy + plogp(levels[-1].enter.sum(1))
-    for enter, exit, content in levels:
-        used, entering, leaving = plogp(torch.stack([exit + content, enter, exit])).unbind()
-        bits = bits + (used - entering - leaving).sum(1)
-    return bits
+def bits_of_sums(sums: Tensor, to_words: Tensor, node_entropy: Tensor) -> Tensor:
+    """The two-level codelength [B] from `cluster_sums`, which add up over shares of a graph."""
+    return node_entropy + _TwoLevelBits.apply(_words(sums, to_words))
 
 
-def flows_of_sums(sums: Tensor, link_unit: Tensor) -> ClusterFlows:
-    """From [B, R + 1, K]: each cluster's `Flow.masses`, then its link counts with itself."""
-    visits, leaving, entering, *teleport, within = sums.unbind(1)
-    within = within * (link_unit.unsqueeze(1) / 2)
-    if teleport:
-        source, target = teleport
-        leaving = leaving + source * target.sum(1, keepdim=True)
-        entering = entering + target * source.sum(1, keepdim=True)
-        within = within + source * target
-    return ClusterFlows(entering - within, leaving - within, visits)
+class _TwoLevelBits(torch.autograd.Function):
+    """The codelength less the nodes' entropy. Its logarithms are also its gradient, which spares
+    the dozens of tiny autograd steps that would outlast the sparse pass on a small graph."""
+
+    @staticmethod
+    def forward(ctx: Any, words: Tensor) -> Tensor:
+        lengths = safe_log2(words)
+        lengths[:, :CODEBOOK].neg_()
+        lengths[:, ENTER].add_(safe_log2(words[:, ENTER].sum(1, keepdim=True)))
+        bits = (words * lengths).sum((1, 2))
+        lengths[:, EXIT].sub_(1 / math.log(2))
+        lengths[:, CODEBOOK].add_(1 / math.log(2))
+        ctx.save_for_backward(lengths)
+        return bits
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return grad.view(-1, 1, 1) * ctx.saved_tensors[0]
 
 
-def _soft_flows(
+def _words(sums: Tensor, to_words: Tensor) -> Tensor:
+    words = torch.bmm(to_words, sums)
+    if sums.size(1) <= TARGET:  # jumps are not recorded
+        return words
+    source, target = sums[:, SOURCE], sums[:, TARGET]
+    jumps_in = target * (source.sum(1, keepdim=True) - source)
+    jumps_out = source * (target.sum(1, keepdim=True) - target)
+    return words + torch.stack([jumps_in, jumps_out, jumps_out], 1)
+
+
+def _above(words: Tensor, children_enter: Tensor) -> Tensor:
+    """Clusters of clusters: their codebooks name their children, not their nodes."""
+    return torch.stack([words[:, ENTER], words[:, EXIT], words[:, EXIT] + children_enter], 1)
+
+
+def _soft_words(
     flow: Flow, levels: list[Tensor], from_logits: bool, dtype: torch.dtype
-) -> list[ClusterFlows]:
-    def flows_of(scores: Tensor, are_logits: bool) -> ClusterFlows:
+) -> list[Tensor]:
+    def words_of(scores: Tensor, are_logits: bool) -> Tensor:
         sums = cluster_sums(scores, flow.link_counts, flow.masses, flow.node_ptr, are_logits)
-        return flows_of_sums(sums, flow.link_unit)
+        return _words(sums, flow.to_words)
 
     if len(levels) == 1:
-        return [flows_of(assignments.as_scores(levels[0], from_logits, dtype), from_logits)]
+        return [words_of(assignments.as_scores(levels[0], from_logits, dtype), from_logits)]
     nodes, *parents = assignments.as_matrices(levels, flow, from_logits, dtype)
-    flows = [flows_of(nodes, False)]
+    words = [words_of(nodes, False)]
     for parent in parents:
         nodes = segment_matmul(nodes, parent, flow.node_ptr)
-        content = (flows[-1].enter.unsqueeze(2) * parent).sum(1)
-        flows.append(flows_of(nodes, False)._replace(content=content))
-    return flows
+        children_enter = (words[-1][:, ENTER, :, None] * parent).sum(1)
+        words.append(_above(words_of(nodes, False), children_enter))
+    return words
 
 
-def _hard_flows(flow: Flow, levels: list[Tensor]) -> list[ClusterFlows]:
-    flows: list[ClusterFlows] = []
-    for labels, width, parent in assignments.as_nested_labels(levels, flow):
-        within = weight_within(flow.link_counts, labels, labels)
-        per_node = torch.cat([flow.masses, within.unsqueeze(1)], 1)
-        sums = per_node.new_zeros(flow.num_graphs * width, per_node.size(1))
-        sums = sums.index_add(0, labels, per_node).unflatten(0, (flow.num_graphs, width))
-        level = flows_of_sums(sums.mT, flow.link_unit)
+def _hard_words(flow: Flow, levels: list[Tensor]) -> list[Tensor]:
+    words: list[Tensor] = []
+    for slots, width, parent in assignments.as_nested_labels(levels, flow):
+        within = weight_within(flow.link_counts, slots, slots)
+        per_node = torch.cat([flow.masses.T, within.unsqueeze(0)])
+        table = flow.num_graphs, width
+        sums = per_node.new_zeros(len(per_node), math.prod(table)).index_add(1, slots, per_node)
+        level = _words(sums.unflatten(1, table).transpose(0, 1), flow.to_words)
         if parent is not None:
-            content = level.enter.new_zeros(level.enter.numel())
-            content = content.index_add(0, parent, flows[-1].enter.flatten())
-            level = level._replace(content=content.view_as(level.enter))
-        flows.append(level)
-    return flows
+            children_enter = level.new_zeros(math.prod(table))
+            children_enter = children_enter.index_add(0, parent, words[-1][:, ENTER].flatten())
+            level = _above(level, children_enter.view(table))
+        words.append(level)
+    return words
