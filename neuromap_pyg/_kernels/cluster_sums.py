@@ -13,12 +13,13 @@ from neuromap_pyg._kernels import cluster_sums_numba
 from neuromap_pyg._kernels.backend import backend_for, new_matrix
 from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.ops import define_op
+from neuromap_pyg._kernels.row_share import RowShare, over_ranks
 from neuromap_pyg._kernels.segment_matmul import (
     graph_of_nodes,
     segment_matmul,
     segment_outer,
 )
-from neuromap_pyg._kernels.spmm import entry_dots, product
+from neuromap_pyg._kernels.spmm import entry_dots, product, spmm
 
 #: How far a row of probabilities may be from summing to 1: bfloat16's rounding just fits.
 ROW_SUM_TOLERANCE = 5e-3
@@ -32,12 +33,37 @@ def cluster_sums(
 
     `scores` [N, K] is S or its logits, `links` is symmetric and `masses` is float64 [N, R].
     """
+    if isinstance(links, RowShare):
+        with torch.no_grad():
+            y = spmm(links, scores.softmax(1) if from_logits else checked_probabilities(scores))
+        return over_ranks(links, sums_given_product(scores, y, masses, from_logits))
     matrix = links.ptr, links.col, links.weight
     return _cluster_sums(scores, *matrix, masses, node_ptr, from_logits)[0]
 
 
-def node_sums(s: Tensor, y: Tensor, masses: Tensor, node_ptr: Tensor) -> Tensor:
-    """`cluster_sums` for any rows of S whose rows of Y are at hand."""
+def sums_given_product(scores: Tensor, y: Tensor, masses: Tensor, from_logits: bool) -> Tensor:
+    """The part of one graph's `cluster_sums` that falls to some nodes, given their rows of Y.
+
+    Its gradient for `scores` is that of the whole sum, so every part must enter the loss.
+    """
+    return _SumsGivenProduct.apply(scores, y, masses, from_logits)
+
+
+class _SumsGivenProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor, y: Tensor, masses: Tensor, from_logits: bool) -> Tensor:
+        s = scores.softmax(1) if from_logits else scores.contiguous()
+        ctx.node_ptr, ctx.from_logits = torch.arange(2, device=s.device) * len(s), from_logits
+        ctx.save_for_backward(s, y, masses)
+        return _node_sums(s, y, masses, ctx.node_ptr)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        inputs = *ctx.saved_tensors, ctx.node_ptr, ctx.from_logits
+        return scores_gradient(grad, *inputs), None, None, None
+
+
+def _node_sums(s: Tensor, y: Tensor, masses: Tensor, node_ptr: Tensor) -> Tensor:
     backend = backend_for(s)
     if backend == "numba":
         return cluster_sums_numba.node_sums(s, y, masses, node_ptr)
@@ -113,7 +139,7 @@ def _values(
     if backend_for(s) == "numba":
         return *cluster_sums_numba.sums_and_product(s, ptr, col, weight, masses, node_ptr), kept
     y = product(ptr, col, weight, s)
-    return node_sums(s, y, masses, node_ptr), y, kept
+    return _node_sums(s, y, masses, node_ptr), y, kept
 
 
 def _shapes(scores: Tensor, *args: Any) -> tuple[Tensor, Tensor, Tensor]:

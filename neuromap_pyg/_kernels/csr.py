@@ -73,9 +73,13 @@ class Csr:
             return False
         if self.ptr.is_cpu:
             return csr_build.mirrors_itself(self.ptr, self.col, self.weight)
-        other = self.transposed
-        pairs = (self.ptr, other.ptr), (self.col, other.col), (self.weight, other.weight)
-        return all(a is None or b is None or torch.equal(a, b) for a, b in pairs)
+        return self.equals(self.transposed)
+
+    def equals(self, other: "Csr") -> bool:
+        if not (torch.equal(self.ptr, other.ptr) and torch.equal(self.col, other.col)):
+            return False
+        unweighted = self.weight is None and other.weight is None
+        return unweighted or torch.equal(self.values(torch.float64), other.values(torch.float64))
 
     @cached_property
     def transposed(self) -> "Csr":
@@ -89,17 +93,22 @@ class Csr:
 
     def plus_transpose(self) -> "Csr":
         """M + Mᵀ."""
-        row, col = self.rows(), self.col.long()
-        weight = None if self.weight is None else self.weight.repeat(2)
-        shape = self.num_rows, self.num_cols
-        return Csr.from_entries(torch.cat([row, col]), torch.cat([col, row]), weight, shape)
+        return self.plus(self.transposed)
+
+    def plus(self, other: "Csr") -> "Csr":
+        """The sum with a matrix of the same shape."""
+        row, col = torch.cat([self.rows(), other.rows()]), torch.cat([self.col, other.col]).long()
+        dtype = torch.float32 if self.weight is None else self.weight.dtype
+        weight = torch.cat([self.values(dtype), other.values(dtype)])
+        total = Csr.from_entries(row, col, weight, (self.num_rows, self.num_cols))
+        return replace(self, ptr=total.ptr, col=total.col, weight=total.weight)
 
     def to(self, device: torch.device | str) -> "Csr":
         ptr = self.ptr.to(device)
         if ptr is self.ptr:
             return self
         weight = None if self.weight is None else self.weight.to(device)
-        return Csr(ptr, self.col.to(device), weight, self.num_cols)
+        return replace(self, ptr=ptr, col=self.col.to(device), weight=weight)
 
     def to_scipy(self) -> Any:
         """A float64 `scipy.sparse.csr_matrix` that shares no memory with this one."""

@@ -16,7 +16,7 @@ from torch import Tensor
 from neuromap_pyg._kernels.backend import new_matrix
 from neuromap_pyg._kernels.threads import array, kernel, run_ranges, split_rows
 
-_PREFETCH_BYTES = 2048
+_PREFETCH_BYTES = 4096
 _CACHED_BYTES = 1 << 19
 
 

@@ -6,11 +6,13 @@ from torch import Tensor
 
 from neuromap_pyg._kernels.backend import backend_for
 from neuromap_pyg._kernels.csr import Csr
+from neuromap_pyg._kernels.row_share import at_columns
 from neuromap_pyg._kernels.threads import array, kernel, run_ranges, split_rows
 
 
-def weight_within(links: Csr, labels: Tensor, column_labels: Tensor) -> Tensor:
-    """float64 [rows], given int64 labels of the rows and the columns. Gradients reach weights."""
+def weight_within(links: Csr, labels: Tensor) -> Tensor:
+    """float64 [N], given int64 labels [N]. Gradients reach the weights."""
+    column_labels = at_columns(links, labels)
     learned = links.weight is not None and links.weight.requires_grad
     if backend_for(labels) != "numba" or learned:
         same = labels.index_select(0, links.rows()) == column_labels.index_select(0, links.col)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.cluster_sums import ROW_SUM_TOLERANCE, checked_probabilities
+from neuromap_pyg._kernels.row_share import at_columns
 from neuromap_pyg.functional.flow import Flow
 from neuromap_pyg.functional.graph import is_integer
 
@@ -15,6 +16,8 @@ def checked_levels(s: Tensor | Sequence[Tensor], flow: Flow) -> list[Tensor]:
     levels = list(s) if isinstance(s, list | tuple) else [s]
     if not levels:
         raise ValueError("s is an empty list; a hierarchy needs at least one level")
+    if flow.is_shared and len(levels) > 1:
+        raise ValueError("a graph shared by ranks takes one level of assignments, not a hierarchy")
     for depth, level in enumerate(levels):
         if not isinstance(level, Tensor):
             raise TypeError(f"s must be a tensor or a list of tensors, not {type(level).__name__}")
@@ -101,6 +104,9 @@ def as_nested_labels(
 
 
 def _slots(labels: Tensor, flow: Flow) -> tuple[Tensor, int]:
+    if flow.is_shared:  # the ranks must number the clusters alike
+        ids = at_columns(flow.link_counts, labels).unique()
+        return torch.searchsorted(ids, labels.contiguous()), len(ids)
     width = _num_ids(labels)
     if width > len(labels):  # large ids cost no memory
         ids, labels = labels.unique(return_inverse=True)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.csr import Csr
+from neuromap_pyg._kernels.row_share import RowShare, at_columns
 from neuromap_pyg._kernels.spmm import spmm
 from neuromap_pyg.functional.graph import Graph, to_graph
 from neuromap_pyg.functional.random_walk import visit_rates
@@ -76,6 +77,11 @@ class Flow:
     @property
     def num_nodes(self) -> int:
         return self.masses.size(0)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether this is one rank's share of a flow, from `share_graph`."""
+        return isinstance(self.link_counts, RowShare)
 
     @property
     def num_graphs(self) -> int:
@@ -228,15 +234,20 @@ def _assemble(graph: Graph, walk: Walk) -> Flow:
         unit = 2 * factor.index_select(0, first_nodes)
     else:
         per_link = torch.repeat_interleave(factor, links.ptr.diff(), output_size=links.num_entries)
-        links = links.with_weight(per_link if links.weight is None else per_link * links.weight)
-        links, unit = (links, 2 * unit) if undirected else (links.plus_transpose(), unit)
+        links = _scaled(links, per_link)
+        if undirected:
+            unit = 2 * unit
+        else:
+            incoming = graph.incoming
+            per_link = at_columns(incoming, factor).index_select(0, incoming.col)
+            links = links.plus(_scaled(incoming, per_link))
     in_flow = out_flow if undirected else spmm(graph.incoming, factor.unsqueeze(1)).squeeze(1)
     masses = torch.stack([walk.node_flow, out_flow, in_flow], 1)
     if walk.teleport is not None:
         masses = torch.cat([masses, walk.teleport], 1)
     terms = plogp(walk.node_flow)
     if graph.batch is None:
-        entropy = -terms.sum(0, keepdim=True)
+        entropy = -graph.graph_total(terms).unsqueeze(0)
     else:
         entropy = torch.zeros_like(unit).index_add(0, graph.batch, terms, alpha=-1)
     layout = graph.node_ptr, graph.batch, graph.dtype
@@ -244,6 +255,10 @@ def _assemble(graph: Graph, walk: Walk) -> Flow:
     to_words[:, :, :3] = unit.new_tensor([[0, 0, 1], [0, 1, 0], [1, 1, 0]])
     to_words[:, :, -1] = unit.unsqueeze(1) / -2
     return Flow(links, unit, masses, to_words, entropy, *layout, graph.outgoing, graph.is_symmetric)
+
+
+def _scaled(links: Csr, per_link: Tensor) -> Csr:
+    return links.with_weight(per_link if links.weight is None else per_link * links.weight)
 
 
 def _shares(graph: Graph, values: Tensor) -> Tensor:

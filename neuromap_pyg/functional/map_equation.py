@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.cluster_sums import cluster_sums
+from neuromap_pyg._kernels.row_share import over_ranks
 from neuromap_pyg._kernels.segment_matmul import segment_matmul
 from neuromap_pyg._kernels.within_labels import weight_within
 from neuromap_pyg.functional import assignments
@@ -119,10 +120,11 @@ def _soft_words(
 def _hard_words(flow: Flow, levels: list[Tensor]) -> list[Tensor]:
     words: list[Tensor] = []
     for slots, width, parent in assignments.as_nested_labels(levels, flow):
-        within = weight_within(flow.link_counts, slots, slots)
+        within = weight_within(flow.link_counts, slots)
         per_node = torch.cat([flow.masses.T, within.unsqueeze(0)])
         table = flow.num_graphs, width
         sums = per_node.new_zeros(len(per_node), math.prod(table)).index_add(1, slots, per_node)
+        sums = over_ranks(flow.link_counts, sums)
         level = _words(sums.unflatten(1, table).transpose(0, 1), flow.to_words)
         if parent is not None:
             children_enter = level.new_zeros(math.prod(table))

@@ -14,6 +14,8 @@ from neuromap_pyg.functional.graph import Graph, check_same_device, to_graph
 def probabilities(flow: Flow, x: Tensor, s: Tensor, from_logits: bool) -> Tensor:
     """S [N, K] in the precision that pooling `x` needs, after a check of both shapes."""
     checked_levels(s, flow)
+    if flow.is_shared:
+        raise ValueError("a graph shared by ranks can be scored by MapEquationLoss, but not pooled")
     if not (isinstance(s, Tensor) and s.is_floating_point()):
         raise ValueError("pooling needs float assignments s of shape [N, K]; one-hot encode labels")
     check_same_device(x=x, s=s)
