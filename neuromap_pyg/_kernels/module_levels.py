@@ -1,15 +1,11 @@
-"""Contract modules into nodes and carry a partition back; see `module_moves` for the records.
-
-The caller allocates: Numba spends longer compiling NumPy's constructors than these loops.
-"""
+"""Contract modules into nodes and carry a partition back; see `module_moves` for the records."""
 
 import numpy as np
 
-from neuromap_pyg._kernels.module_moves import TINY, module_cost
+from neuromap_pyg._kernels.module_moves import TINY, module_cost, only_if
 from neuromap_pyg._kernels.threads import kernel
 
 _u64 = np.uint64
-ORDER_BUCKETS = 256
 
 
 @kernel
@@ -29,8 +25,8 @@ def sum_modules(
         module = modules[label]
         inside = node.source * module.target + node.target * module.source
         for e in range(_u64(ptr[i]), _u64(ptr[i + 1])):
-            if labels[col[e]] == label and (loops_count or col[e] != i):
-                inside += weight[e & mask] / 2
+            counts = (labels[col[e]] == label) & (loops_count | (col[e] != i))
+            inside += only_if(counts, 0.5 * weight[e & mask])
         module.flow += node.flow
         module.exit += node.exit - inside
         module.enter += node.enter - inside
@@ -44,56 +40,50 @@ def sum_modules(
 
 
 @kernel
-def visit_order(
-    nodes: np.ndarray, seed: int, starts: np.ndarray, shuffled: np.ndarray, order: np.ndarray
-) -> None:
-    """Light nodes first, so that hubs choose among modules that have formed; ties at random."""
-    state = _u64(seed)
-    for i in range(len(nodes)):
+def permutation(count: int, seed: int) -> np.ndarray:
+    """In a quarter of NumPy's time, and the same in every version of it."""
+    order, state = np.empty(count, np.uint32), _u64(seed)
+    for i in range(count):
         state = state * _u64(6364136223846793005) + _u64(1442695040888963407)
         swap = ((state >> _u64(32)) * _u64(i + 1)) >> _u64(32)
-        shuffled[i] = shuffled[swap]
-        shuffled[swap] = i
-        starts[_bucket(nodes[i].exit + nodes[i].enter) + 1] += 1
-    for bucket in range(ORDER_BUCKETS):
-        starts[bucket + 1] += starts[bucket]
-    for i in shuffled:
-        bucket = _bucket(nodes[i].exit + nodes[i].enter)
-        order[starts[bucket]] = i
-        starts[bucket] += 1
+        order[i] = order[swap]
+        order[swap] = i
+    return order
 
 
 @kernel
-def _bucket(flow: float) -> int:
-    """Four buckets to an octave, from 2^−56 up."""
-    bucket = (np.float64(flow).view(np.int64) >> 50) - 4 * (1023 - 56)
-    return 0 if bucket < 0 else bucket if bucket < ORDER_BUCKETS else ORDER_BUCKETS - 1
-
-
-@kernel
-def contract_links(
+def contract_modules(
     ptr: np.ndarray,
     col: np.ndarray,
     weight: np.ndarray,
-    parent: np.ndarray,
-    head: np.ndarray,
-    following: np.ndarray,
-    sums: np.ndarray,
-    near: np.ndarray,
-    near_weight: np.ndarray,
+    labels: np.ndarray,
+    modules: np.ndarray,
+    new_nodes: np.ndarray,
     new_ptr: np.ndarray,
     new_col: np.ndarray,
     new_weight: np.ndarray,
-) -> None:
-    """The links between different parents, added up. `head` comes as −1 and `sums` as zeros."""
+) -> np.ndarray:
+    """Write the non-empty modules and the links between them, and return each node's parent."""
     mask = _u64(0 if len(weight) == 1 else 2**63 - 1)
-    for i in range(len(parent) - 1, -1, -1):
-        following[i], head[parent[i]] = head[parent[i]], i
+    num_nodes = len(labels)
+    place, head = np.empty(len(modules), np.uint32), np.empty(len(new_nodes), np.uint32)
+    parent, following = np.empty(num_nodes, np.uint32), np.empty(num_nodes, np.uint32)
+    near, near_weight = np.empty(num_nodes + 1, np.uint32), np.empty(num_nodes + 1, np.float64)
+    sums = np.empty(len(new_nodes), np.float64)
+    used = _u64(0)
+    for m in range(len(modules)):
+        if modules[m].size > 0:
+            place[m], new_nodes[used], head[used], sums[used] = used, modules[m], num_nodes, 0.0
+            used += _u64(1)
+    for i in range(num_nodes - 1, -1, -1):
+        row = place[labels[i]]
+        parent[i], following[i], head[row] = row, head[row], i
+
     size = _u64(0)
     new_ptr[0] = 0
-    for row in range(len(head)):
+    for row in range(len(new_nodes)):
         start, member = size, head[row]
-        while member >= 0:
+        while member < num_nodes:
             count = _u64(0)
             for e in range(_u64(ptr[member]), _u64(ptr[member + 1])):
                 other = parent[col[e]]
@@ -109,6 +99,7 @@ def contract_links(
         for e in range(start, size):
             new_weight[e], sums[new_col[e]] = sums[new_col[e]], 0.0
         new_ptr[row + 1] = size
+    return parent
 
 
 @kernel

@@ -56,6 +56,12 @@ def module_cost(flow: float, exit: float, enter: float) -> float:
 
 
 @kernel(fastmath=_FAST)
+def only_if(condition: bool, x: float) -> float:
+    """x or 0. A product or a conditional would compile to a branch, which is mispredicted."""
+    return np.int64(np.float64(x).view(np.int64) & -np.int64(condition)).view(np.float64)
+
+
+@kernel(fastmath=_FAST)
 def _rough_log2(x: float) -> float:
     """log2 |x| + 1023 to three decimals, read off the bits of x."""
     bits = np.float64(abs(x)).view(np.int64)
@@ -87,18 +93,17 @@ def move_nodes(
     order: np.ndarray,
     slack: np.ndarray,
     fence: np.ndarray,
-    near: np.ndarray,
-    near_weight: np.ndarray,
     teleports: bool,
 ) -> None:
     """Visit the nodes without `slack` in `order` until none moves, updating the partition.
 
     Candidates are ranked roughly; the best is taken only if the exact codelength falls.
     Given labels as a `fence`, one sweep joins lone nodes to modules on their own side of it.
-    A `weight` of length 1 holds for every link. `near` and `near_weight` are scratch.
+    A `weight` of length 1 holds for every link.
     """
     fenced = len(fence) > 0
     mask = _u64(0 if len(weight) == 1 else 2**63 - 1)
+    near, near_weight = np.empty(len(nodes) + 2, np.uint32), np.empty(len(nodes) + 2, np.float64)
     vacant = 0
     previous = order[0]
     for _ in range(1 if fenced else _MAX_SWEEPS):
@@ -127,7 +132,7 @@ def move_nodes(
                     label, link = labels[j], weight[e & mask]
                     near[count], near_weight[count] = label, link
                     count += _u64(label != own)
-                    inside += link * ((label == own) & (j != i))
+                    inside += only_if((label == own) & (j != i), link)
             if teleports:
                 inside += node.source * (home.target - node.target)
                 inside += node.target * (home.source - node.source)
@@ -162,10 +167,10 @@ def move_nodes(
                     rest_flow, rest_exit, rest_enter, flow, exit - inside, enter - inside
                 )
                 stay -= inside * price
-            second, choice, joined = 1e300, own, 0.0
+            second, winner = 1e300, found
+            near_weight[found] = 0.0
             for k in range(found):
-                label = near[k]
-                other = modules[label]
+                other = modules[near[k]]
                 link = other.link
                 other.link = 0.0
                 if teleports:
@@ -176,13 +181,14 @@ def move_nodes(
                 rise -= link * price
                 beaten = rise if rise > best else best
                 second = beaten if beaten < second else second
-                choice, joined = (label, link) if rise < best else (choice, joined)
+                near_weight[k], winner = link, k if rise < best else winner
                 best = rise if rise < best else best
             slack[i] = abs(best - stay) * (_SLACK_PER_NAT * _LN2) + TINY
             if best > stay + 0.02 * (exit + enter):
                 continue
 
-            if choice == own:
+            choice, joined = near[winner], near_weight[winner]
+            if winner == found:
                 while modules[vacant].size > 0:
                     vacant = vacant + 1 if vacant + 1 < len(modules) else 0
                 choice = np.uint32(vacant)
@@ -209,6 +215,6 @@ def move_nodes(
                 slack[i] = lead * (_SLACK_PER_NAT * _LN2) + TINY
                 for e in range(first, last):
                     j = col[e]
-                    slack[j] -= weight[e & mask] * (labels[j] != choice)
+                    slack[j] -= only_if(labels[j] != choice, weight[e & mask])
         if settled:
             break

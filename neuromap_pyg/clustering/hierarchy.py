@@ -12,6 +12,8 @@ from neuromap_pyg.clustering.levels import Level, compact, copy_records, xlogx
 from neuromap_pyg.clustering.multilevel import ROUNDING, Multilevel
 
 _MAX_ROUNDS = 6
+# A new level that adds less than this share to the codelength may pay once the others adapt.
+_PROMISING = 0.02
 
 
 class Tree:
@@ -30,6 +32,13 @@ class Tree:
             self.cost += (xlogx(used) - xlogx(exit) - xlogx(enter)).sum()
         top = self.layers[-1].nodes
         self.cost += xlogx(np.bincount(top["group"], top["enter"])).sum()
+
+    def without_idle_top(self) -> "Tree":
+        """Levels that have come to save nothing, such as a lone root, are dropped."""
+        if len(self.parents) == 1:
+            return self
+        lower = Tree(self.layers[:-1], self.parents[:-1])
+        return lower.without_idle_top() if lower.cost <= self.cost + ROUNDING else self
 
     def with_level(self, search: Multilevel, depth: int, *, insert: bool) -> "Tree":
         """With the modules of layer `depth` searched again, or with a new level of them."""
@@ -58,18 +67,14 @@ def best_tree(search: Multilevel, leaves: Level, labels: np.ndarray) -> Tree:
         enough = search.tolerance * (best.cost + entropy) + ROUNDING
         for depth in range(len(best.parents), -1, -1):
             tree = best.with_level(search, depth, insert=True)
-            if abs(tree.cost - best.cost) > ROUNDING and tree.cost < best.cost + P["m"] * (
-                best.cost + entropy
-            ):
+            added = tree.cost - best.cost
+            if abs(added) > ROUNDING and added < _PROMISING * (best.cost + entropy):
                 tree = _settled(search, tree, enough)
             if tree.cost < best.cost - 0.1 * enough - ROUNDING:
                 best = tree
                 break
         else:
-            return best
-
-
-P = dict(m=0.02)
+            return best.without_idle_top()
 
 
 def _settled(search: Multilevel, tree: Tree, enough: float) -> Tree:

@@ -8,7 +8,7 @@ import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import xlogy
 
-from neuromap_pyg._kernels.module_levels import contract_links, sum_modules
+from neuromap_pyg._kernels.module_levels import contract_modules, sum_modules
 from neuromap_pyg._kernels.module_moves import MODULE
 from neuromap_pyg._kernels.threads import array
 from neuromap_pyg.functional.flow import Flow
@@ -21,6 +21,9 @@ class Partition(NamedTuple):
     labels: np.ndarray  #: uint32 [nodes]: rows of `modules`
     modules: np.ndarray  #: records, shared by all contractions of a level; some are empty
     index: np.ndarray  #: [groups]: the rate at which each group's index codebook is used
+
+    def num_modules(self) -> int:
+        return int(np.count_nonzero(self.modules["size"]))
 
     def costs(self) -> np.ndarray:
         """Each group's codelength in nats, up to a constant."""
@@ -57,7 +60,7 @@ class Level:
         even = counts.weight is None and flow.batch is None
         weight = array(flow.link_unit if even else flow.links.values(flow.masses.dtype))
         links = array(counts.ptr), array(counts.col).view(np.uint32), weight
-        singles = np.zeros_like(nodes)
+        singles = np.zeros(len(nodes), MODULE)
         sum_modules(*links, nodes, np.arange(len(nodes), dtype=np.uint32), singles, True)
         return Level(*links, singles, np.zeros(flow.num_graphs), flow.recorded)
 
@@ -67,10 +70,6 @@ class Level:
     @property
     def links(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.ptr, self.col, self.weight
-
-    def scratch(self) -> tuple[np.ndarray, np.ndarray]:
-        """Room for one node's links."""
-        return np.empty(len(self) + 2, np.uint32), np.empty(len(self) + 2)
 
     def singletons(self) -> Partition:
         return self._partition(np.arange(len(self), dtype=np.uint32), copy_records(self.nodes))
@@ -87,16 +86,12 @@ class Level:
 
     def contract(self, partition: Partition) -> tuple["Level", np.ndarray]:
         """The level whose nodes are the modules, and each node's place in it."""
-        used = partition.modules["size"].nonzero()[0]
-        count = len(used)
-        place = np.empty(len(partition.modules), np.uint32)
-        place[used] = np.arange(count)
-        parent = place.take(partition.labels)
+        labels, modules, _ = partition
+        count = partition.num_modules()
         room = min(len(self.col), count * count) + 1
         ptr, col, weight = np.empty(count + 1, np.int64), np.empty(room, np.uint32), np.empty(room)
-        lists = np.full(count, -1), np.empty(len(self), np.int64), np.zeros(count)
-        contract_links(*self.links, parent, *lists, *self.scratch(), ptr, col, weight)
-        nodes = partition.modules.view(_BYTES).take(used).view(MODULE)
+        nodes = np.empty(count, MODULE)
+        parent = contract_modules(*self.links, labels, modules, nodes, ptr, col, weight)
         links = ptr, col[: ptr[-1]], weight[: ptr[-1]]
         return Level(*links, nodes, self.group_exit, self.teleports), parent
 
@@ -104,9 +99,8 @@ class Level:
         """These modules as the codebook above them sees them: named whenever they are entered."""
         nodes = copy_records(self.nodes)
         nodes["flow"] = nodes["enter"]
-        return replace(
-            self, nodes=replace(self, nodes=nodes).partition(np.arange(len(self))).modules
-        )
+        recosted = replace(self, nodes=nodes).partition(np.arange(len(self))).modules
+        return replace(self, nodes=recosted)
 
     def within(self, labels: np.ndarray) -> "Level":
         """Without the links between different labels, whose flow still counts as leaving."""

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuromap_pyg._kernels.module_levels import ORDER_BUCKETS, adopt_labels, visit_order
+from neuromap_pyg._kernels.module_levels import adopt_labels, permutation
 from neuromap_pyg._kernels.module_moves import move_nodes
 from neuromap_pyg.clustering.levels import Level, Partition, compact, xlogx
 
-_NO_FENCE = np.empty(0, np.uint32)
-_MAX_CYCLES = 50
 ROUNDING = 1e-11
-P = dict(budget=1.0, cheap=0.25)
+_MAX_CYCLES = 100
+_NO_FENCE = np.empty(0, np.uint32)
 
 
 @dataclass
@@ -29,65 +28,55 @@ class Multilevel:
     def best_partition(self, level: Level, start: np.ndarray | None = None) -> Partition:
         """From single nodes, or from the labels `start`, which the result is never worse than."""
         if start is None:
-            found = self._improved(level, self._agglomerated(level))
-        else:
-            # Moves alone cannot undo a start that is much too coarse.
-            pieces = self._agglomerated(level.within(start))
-            found = _better(level, self._improved(level, pieces), level.partition(start))
-            if found is not pieces:
-                found = self._improved(level, found)
-        return self._or_undivided(level, found)
+            return self._or_undivided(level, self._improved(level, self._agglomerated(level)))
+        # Moves alone cannot undo a start that is much too coarse.
+        pieces = self._improved(level, self._agglomerated(level.within(start)))
+        found = _better(level, pieces, level.partition(start))
+        return self._or_undivided(level, found if found is pieces else self._improved(level, found))
 
     def _agglomerated(self, level: Level) -> Partition:
-        partition, slack = level.singletons(), np.zeros(len(level))
+        # Light nodes go first, so that hubs choose among modules that have formed. Later orders
+        # are random, so that each cycle tries other parts.
+        through = level.nodes["exit"] + level.nodes["enter"]
+        quarter_octave = (through.view(np.int64) >> 50).astype(np.int16)
         order = self._order(level)
+        order = order.take(quarter_octave.take(order).argsort(kind="stable"))
+        partition, slack = level.singletons(), np.zeros(len(order))
         _move(level, partition, order, slack)
-        self._descend(level, partition, order, slack, 0)
+        self._cycle(level, partition, order, slack, 0)
         return partition
 
     def _improved(self, level: Level, partition: Partition) -> Partition:
         entropy = -xlogx(level.nodes["flow"]).sum() - xlogx(level.group_exit).sum()
-        slack, cost = np.zeros(len(level)), partition.costs().sum()
+        cost = partition.costs().sum()
+        # In a dense graph parts keep most links, and level after level of them gains little.
+        budget = (len(level.col) + 8 * len(level)) * 3 // 4
         for _ in range(_MAX_CYCLES):
-            self._descend(
-                level,
-                partition,
-                self._order(level),
-                slack,
-                P["budget"] * (len(level.col) + 8 * len(level)),
-            )
+            self._cycle(level, partition, self._order(level), np.zeros(len(level)), budget)
             before, cost = cost, partition.costs().sum()
-            if before - cost <= self.tolerance * (cost + entropy) + ROUNDING:
+            if before - cost <= self.tolerance * abs(cost + entropy) + ROUNDING:
                 break
         return partition
 
-    def _descend(
-        self,
-        level: Level,
-        partition: Partition,
-        order: np.ndarray,
-        slack: np.ndarray,
-        budget: float,
+    def _cycle(
+        self, level: Level, partition: Partition, order: np.ndarray, slack: np.ndarray, budget: int
     ) -> None:
-        """One cycle, which contracts parts of modules until it has built `budget` links."""
+        """Contract parts of modules until `budget` links are built, then whole modules."""
         stack = []
-        while True:
-            count = np.count_nonzero(partition.modules["size"])
-            if count == len(level):
-                break
+        while (count := partition.num_modules()) < len(order):
             parts = partition
-            if budget > 0:
+            if budget > 0 and len(order) > 1.3 * count:
                 parts = level.singletons()
-                _move(level, parts, order, np.zeros(len(level)), fence=partition.labels)
-                if np.count_nonzero(parts.modules["size"]) > 0.1 * count + 0.9 * len(level):
+                _move(level, parts, order, np.zeros(len(order)), fence=partition.labels)
+                if parts.num_modules() > 0.1 * count + 0.9 * len(order):
                     parts = partition
             coarse, parent = level.contract(parts)
             budget -= len(coarse.col)
             labels = np.empty(len(coarse), np.uint32)
             labels[parent] = partition.labels
             stack.append((level, partition, order, slack, parent))
-            level, partition = coarse, partition._replace(labels=labels)
-            order, slack = self._order(level), np.zeros(len(level))
+            level, partition = coarse, Partition(labels, partition.modules, partition.index)
+            order, slack = self._order(level), np.zeros(len(labels))
             _move(level, partition, order, slack)
         if not stack:
             _move(level, partition, order, slack)
@@ -99,10 +88,9 @@ class Multilevel:
 
     def _or_undivided(self, level: Level, found: Partition) -> Partition:
         """Where modules barely show, one module is shorter, yet no single merge leads there."""
-        group = level.nodes["group"]
-        flow = np.bincount(group, level.nodes["flow"], len(level.group_exit))
+        group, exit = level.nodes["group"], level.group_exit
+        flow = np.bincount(group, level.nodes["flow"], len(exit))
         # A group's enter flow is close to its exit flow, and equal at the top of a tree.
-        exit = level.group_exit
         undivided = xlogx(flow + exit) - 2 * xlogx(exit) + xlogx(2 * exit)
         if (found.costs() <= undivided + ROUNDING).all():
             return found
@@ -110,10 +98,7 @@ class Multilevel:
         return _better(level, found, level.partition(compact(group)))
 
     def _order(self, level: Level) -> np.ndarray:
-        starts = np.zeros(ORDER_BUCKETS + 1, np.int64)
-        shuffled, order = np.empty((2, len(level)), np.uint32)
-        visit_order(level.nodes, self.rng.getrandbits(63), starts, shuffled, order)
-        return order
+        return permutation(len(level.nodes), self.rng.getrandbits(63))
 
 
 def _move(
@@ -123,8 +108,7 @@ def _move(
     slack: np.ndarray,
     fence: np.ndarray = _NO_FENCE,
 ) -> None:
-    near = level.scratch()
-    move_nodes(*level.links, level.nodes, *partition, order, slack, fence, *near, level.teleports)
+    move_nodes(*level.links, level.nodes, *partition, order, slack, fence, level.teleports)
 
 
 def _better(level: Level, first: Partition, second: Partition) -> Partition:
