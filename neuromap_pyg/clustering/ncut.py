@@ -19,6 +19,8 @@ from neuromap_pyg.clustering.kmeans import kmeans
 from neuromap_pyg.clustering.spectral import leading_eigenpairs, normalized_adjacency
 from neuromap_pyg.functional.graph import Graph
 
+REGULARIZATION = 0.3
+
 
 class Ncut(Clusterer):
     """Normalised cut (Shi, Malik, 2000), in the form of Ng, Jordan and Weiss (2001).
@@ -29,7 +31,7 @@ class Ncut(Clusterer):
     Args:
         num_clusters: k.
         regularization: τ as a multiple of the mean degree (Qin, Rohe, 2013). With τ = 0 every
-            small component takes an eigenvector, so `"auto"` is 1 on a graph that has small
+            small component takes an eigenvector, so `"auto"` is 0.3 on a graph that has small
             components or more than k, and otherwise 0, the plain normalised cut.
         seed: Fixes the eigensolver's start and k-means.
         device: Where the linear algebra runs; `"auto"` is CUDA where there is one.
@@ -63,7 +65,7 @@ def spectral_embedding(matrix: Csr, count: int, regularization: float | str, see
         volumes = np.bincount(found, degree)
         volumes = volumes[volumes > 0]
         sizeable = len(volumes) <= count and (volumes >= volumes.sum() / (10 * count)).all()
-        regularization = 0.0 if sizeable else 1.0
+        regularization = 0.0 if sizeable else REGULARIZATION
     if isinstance(regularization, str) or not 0 <= regularization < math.inf:
         raise ValueError(
             f'regularization must be "auto" or a non-negative number, not {regularization!r}'

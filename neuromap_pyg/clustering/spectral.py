@@ -26,10 +26,18 @@ def normalized_adjacency(matrix: Csr, added_degree: float = 0.0) -> Csr:
     return matrix.with_weight(weight.float())
 
 
-def leading_eigenpairs(matrix: Csr, count: int, seed: int) -> tuple[Tensor, Tensor]:
+def leading_eigenpairs(
+    matrix: Csr, count: int, seed: int, max_products: int = _MAX_PRODUCTS
+) -> tuple[Tensor, Tensor]:
     """Of a symmetric matrix with its spectrum in [−1, 1]: values [count], vectors [N, count]."""
     return subspace_iteration(
-        lambda block: spmm(matrix, block), matrix.num_rows, count, -1.0, seed, matrix.device
+        lambda block: spmm(matrix, block),
+        matrix.num_rows,
+        count,
+        -1.0,
+        seed,
+        matrix.device,
+        max_products,
     )
 
 
@@ -40,11 +48,13 @@ def subspace_iteration(
     floor: float,
     seed: int,
     device: torch.device,
+    max_products: int = _MAX_PRODUCTS,
 ) -> tuple[Tensor, Tensor]:
     """The largest eigenpairs of a symmetric operator with its spectrum in [floor, 1].
 
     Chebyshev-filtered subspace iteration (Zhou, Saad, Tiago, Chelikowsky, 2006). Unlike Lanczos
     it finds repeated eigenvalues, which disconnected graphs have, and all its work is in blocks.
+    After `max_products` products it returns what it has.
     """
     width = min(size, (count + max(6, count // 4) + 7) // 8 * 8)
     block = torch.randn(size, width, generator=torch.Generator().manual_seed(seed)).to(device)
@@ -58,14 +68,16 @@ def subspace_iteration(
         residual = (image[:, :count] - block[:, :count] * values[:count]).norm(dim=0).max()
         top, cut, error = torch.stack([values[0], values[-1], residual]).tolist()
         settled = error <= max(_TOLERANCE * (top - cut), _ROUNDING)
-        if settled or width == size or products >= _MAX_PRODUCTS:
+        if settled or width == size or products >= max_products:
             return values[:count], block[:, :count]
 
         # The polynomial stays within ±1 on [floor, cut], and grows fastest above it.
         radius = max(cut - floor, 1e-3) / 2
         middle = floor + radius
         growth = math.acosh(max((1 - middle) / radius, 1 + 1e-9))
-        degree = max(1, min(int(math.acosh(_MAX_GAIN) / growth), _MAX_DEGREE))
+        degree = max(
+            1, min(int(math.acosh(_MAX_GAIN) / growth), _MAX_DEGREE, max_products - products)
+        )
         previous, block = block, (image - middle * block) / radius
         for _ in range(degree - 1):
             step = product(block).sub_(block, alpha=middle)

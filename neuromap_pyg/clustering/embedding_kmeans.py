@@ -1,0 +1,129 @@
+"""k-means on an embedding of the nodes."""
+
+import torch
+from torch import Tensor
+
+from neuromap_pyg._kernels.csr import Csr
+from neuromap_pyg._kernels.spmm import spmm
+from neuromap_pyg.clustering.base import (
+    Clusterer,
+    check_cluster_count,
+    check_positive,
+    check_seed,
+    resolve_device,
+)
+from neuromap_pyg.clustering.ncut import REGULARIZATION, cluster_directions, spectral_embedding
+from neuromap_pyg.clustering.spectral import subspace_iteration
+from neuromap_pyg.functional.graph import Graph
+
+EMBEDDINGS = ("auto", "spectral", "svd", "ssgc")
+_SSGC_ALPHA = 0.05
+# Wider features are smoothed only along the directions that power iteration finds.
+_MAX_DIRECT_WIDTH, _POWER_STEPS, _OVERSAMPLING = 512, 4, 16
+
+
+class EmbeddingKMeans(Clusterer):
+    """k-means on an embedding whose rows are scaled to length 1.
+
+    - `"spectral"`: the leading eigenvectors of (D + τ)^(−1/2) A (D + τ)^(−1/2), with τ 0.3 of the
+      mean degree (Qin, Rohe, 2013). A directed graph is taken as A + Aᵀ.
+    - `"svd"`: the leading left and right singular vectors of that matrix, with out- and in-degrees,
+      side by side and times their singular values (after Rohe, Qin, Yu, 2016). It keeps direction.
+    - `"ssgc"`: the principal components of αX + (1 − α)/K Σ_{k=1..K} T^k X, where T is A + I
+      normalised symmetrically and α is 0.05 (Zhu, Koniusz, 2021). A directed graph is taken as
+      A + Aᵀ. It needs features.
+
+    Args:
+        num_clusters: k.
+        embedding: One of the above; `"auto"` is `"ssgc"` where there are features, and otherwise
+            `"spectral"`.
+        dim: The number of vectors; by default k, and for `"ssgc"` 2k and at least 16.
+        steps: SSGC's K.
+        seed: Fixes the solver's start and k-means.
+        device: Where the linear algebra runs; `"auto"` is CUDA where there is one.
+    """
+
+    def __init__(
+        self,
+        num_clusters: int,
+        embedding: str = "auto",
+        *,
+        dim: int | None = None,
+        steps: int = 16,
+        seed: int = 0,
+        device: str | torch.device = "auto",
+    ) -> None:
+        self.num_clusters = num_clusters
+        self.embedding = embedding
+        self.dim = dim
+        self.steps = steps
+        self.seed = seed
+        self.device = device
+
+    @torch.no_grad()
+    def _cluster(self, graph: Graph, x: Tensor | None) -> Tensor:
+        k, seed = check_cluster_count(self.num_clusters, graph.num_nodes), check_seed(self.seed)
+        if self.embedding not in EMBEDDINGS:
+            raise ValueError(f"embedding must be one of {EMBEDDINGS}, not {self.embedding!r}")
+        dim = None if self.dim is None else check_positive(self.dim, "dim")
+        graph = graph.to(resolve_device(self.device))
+        if self.embedding == "svd":
+            points = svd_embedding(graph, dim or k, seed)
+        elif self.embedding == "spectral" or (self.embedding == "auto" and x is None):
+            points = spectral_embedding(graph.undirected, dim or k, REGULARIZATION, seed)
+        elif x is None:
+            raise ValueError('the "ssgc" embedding needs node features; use "spectral" or "svd"')
+        else:
+            steps = check_positive(self.steps, "steps")
+            points = ssgc_embedding(graph.undirected, x, dim or max(2 * k, 16), steps, seed)
+        return cluster_directions(points, k, seed)
+
+
+def svd_embedding(graph: Graph, dim: int, seed: int) -> Tensor:
+    """[U Σ, V Σ]: [N, 2 dim]."""
+    outgoing, incoming = graph.outgoing, graph.incoming
+    degrees = torch.stack([outgoing.row_sums(), incoming.row_sums()]).unsqueeze(2)
+    degrees = degrees + REGULARIZATION * degrees.mean()
+    left, right = torch.where(degrees > 0, degrees.rsqrt(), 0).float()
+
+    def forward(block: Tensor) -> Tensor:
+        return spmm(outgoing, block * right).mul_(left)
+
+    def backward(block: Tensor) -> Tensor:
+        return spmm(incoming, block * left).mul_(right)
+
+    squares, vectors = subspace_iteration(
+        lambda block: backward(forward(block)), graph.num_nodes, dim, 0.0, seed, graph.device
+    )
+    return torch.cat([forward(vectors), vectors * squares.clamp(min=0).sqrt()], 1)
+
+
+def ssgc_embedding(matrix: Csr, x: Tensor, dim: int, steps: int, seed: int) -> Tensor:
+    """The first principal components of the smoothed features: at most [N, dim]."""
+    x = x.detach().to(matrix.device, torch.float32)
+    scale = (matrix.row_sums() + 1).rsqrt().float().unsqueeze(1)
+
+    def smooth(block: Tensor) -> Tensor:
+        total = block * _SSGC_ALPHA
+        for _ in range(steps):
+            block = block * scale
+            block = spmm(matrix, block).add_(block).mul_(scale)
+            total.add_(block, alpha=(1 - _SSGC_ALPHA) / steps)
+        return total
+
+    def centered(block: Tensor) -> Tensor:
+        return block.sub_(block.mean(0))
+
+    width = dim + _OVERSAMPLING
+    if x.size(1) <= max(_MAX_DIRECT_WIDTH, width):
+        smoothed = centered(smooth(x.to_dense()))
+    else:
+        basis = torch.randn(x.size(1), width, generator=torch.Generator().manual_seed(seed))
+        smoothed = centered(smooth(x @ basis.to(x.device)))
+        for _ in range(_POWER_STEPS):
+            basis = torch.linalg.qr(x.t() @ smooth(smoothed)).Q
+            smoothed = centered(smooth(x @ basis))
+    covariance = (smoothed.T @ smoothed).double()
+    if not covariance.isfinite().all():
+        raise ValueError("x must be finite, but holds NaN, infinity or overflowing values")
+    return smoothed @ torch.linalg.eigh(covariance).eigenvectors[:, -dim:].float()
