@@ -6,21 +6,26 @@ import shlex
 import signal
 import sys
 import tempfile
+import threading
 from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from rich import progress
 from rich.console import Console
+from yaml import YAMLError
 
 from .cell import Cell
-from .plan import UsageError, plan
+from .plan import plan
 from .runner import Runner
 from .store import Record, Store
 
@@ -29,14 +34,43 @@ _INTERRUPTED = 130
 
 
 def main() -> None:
-    sweeping = bool({"-m", "--multirun", "hydra.mode=MULTIRUN"} & set(sys.argv))
-    sys.argv[1:] = [as_override(argument, sweeping) for argument in sys.argv[1:]]
+    arguments = sys.argv[1:]
+    sweeping = bool({"-m", "--multirun", "hydra.mode=MULTIRUN"} & set(arguments))
+    # Hydra wants its overrides side by side, so those added here go next to the user's first.
+    first = next((i for i, text in enumerate(arguments) if re.match(r"[^-].*=", text)), 0)
+    keys = {argument.partition("=")[0] for argument in arguments}
+    if "dataset.path" in keys and "dataset" not in keys:
+        arguments.insert(first, "dataset=file")
     if int(os.environ.get("RANK", "0")) > 0:  # under torchrun, only the first rank has a folder
-        sys.argv += ["hydra.run.dir=.", "hydra.output_subdir=null"]
+        arguments = [text for text in arguments if not text.startswith("hydra.run.dir=")]
+        arguments[first:first] = ["hydra.run.dir=.", "hydra.output_subdir=null"]
+    sys.argv[1:] = [as_override(argument, sweeping) for argument in arguments]
+    wants_traceback = os.environ.get("HYDRA_FULL_ERROR") == "1"
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves errors to the handler below
     try:
         hydra.main("pkg://neuromap_pyg.configs", "config", version_base="1.3")(run)()
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
+    except (HydraException, OmegaConfBaseException, YAMLError, OSError) as error:
+        if wants_traceback:
+            raise
+        sys.exit(f"neuromap-pyg: {_short_message(error)}")
+    finally:
+        if not wants_traceback:
+            del os.environ["HYDRA_FULL_ERROR"]
+
+
+def _short_message(error: Exception) -> str:
+    if isinstance(error, MissingMandatoryValue):
+        return f"{error.full_key} is required: add {error.full_key}=..."
+    if isinstance(error, MissingConfigException):
+        known = ", ".join(error.options or [])
+        return f"there is no config {error.missing_cfg_file}" + (known and f"; choose from {known}")
+    if isinstance(error, OverrideParseException):
+        return f"cannot read {error.override!r}: write KEY=VALUE, and lists as KEY=[a,b]"
+    if unknown := re.match(r"Could not override '(.*)'\.\s+To append", str(error)):
+        return f"there is no setting {unknown[1]!r}; --help lists them"
+    return str(error).splitlines()[0] if isinstance(error, OmegaConfBaseException) else str(error)
 
 
 def as_override(argument: str, sweeping: bool = False) -> str:
@@ -46,22 +80,14 @@ def as_override(argument: str, sweeping: bool = False) -> str:
         return argument
     is_sweep = sweeping and "," in value
     if key in _PATHS and value != "null" and not is_sweep and not value.startswith(("'", '"')):
-        value = "'" + re.sub(r"(\\*)('|$)", r"\1\1\\\2", value)[:-1] + "'"
+        value = QuotedString(value, Quote.single).with_quotes()
     is_option = key.startswith(("dataset.", "method.", "transform.", "model."))
     return f"{'++' if is_option else ''}{key}={value}"
 
 
 def run(config: DictConfig) -> None:
     """Run the cells that the folder lacks, then report on the folder."""
-    try:
-        status = _run(config)
-    except MissingMandatoryValue as error:
-        raise UsageError(f"{error.full_key} is required: add {error.full_key}=...") from None
-    except (OmegaConfBaseException, OSError) as error:
-        if isinstance(error, hydra.errors.HydraException):
-            raise
-        raise UsageError(str(error).splitlines()[0]) from None
-    if status:
+    if status := _run(config):
         sys.exit(status)
 
 
@@ -90,8 +116,14 @@ def _run(config: DictConfig) -> int:
     else:
         pending = [cell for cell in cells if not store.is_done(cell, config.time_limit)]
     _save_config(own_folder, config, cells, list(job.overrides.task))
+    if runner.workers:  # pandas and Matplotlib load while this process has only to wait
+        threading.Thread(target=import_module, args=(".report", __package__)).start()
     finished = _run_with_progress(runner, pending, len(cells), quiet=sweeping)
     if sweeping:  # `SweepReport` reports once, when every job has ended
+        from .report import write_results
+
+        if own := [record for cell in cells if (record := store.load(cell.key))]:
+            write_results(own_folder, own)
         return 0 if finished else _INTERRUPTED
 
     order = {cell.key: index for index, cell in enumerate(cells)}
@@ -146,13 +178,14 @@ def _run_with_progress(runner: Runner, pending: list[Cell], total: int, quiet: b
 
 def _finish(store: Store, records: list[Record], keys: set[str] | None, config: DictConfig) -> int:
     """Report, and return the exit status that the cells in `keys` (by default all) call for."""
-    from .report import report
+    from .report import publish_answers, report
 
     console = _console()
-    statuses = [r["status"] for r in records if keys is None or r["key"] in keys]
+    own = [record for record in records if keys is None or record["key"] in keys]
+    statuses = [record["status"] for record in own]
     if records:
         settings: Any = OmegaConf.to_container(config.report, resolve=True)
-        files = report(store, records, settings, console)
+        files = report(store, records, settings, console) + publish_answers(store, own)
         if "ok" in statuses:
             console.print(f"\nSaved in {store.folder}: {', '.join(path.name for path in files)}")
     elif keys is None:

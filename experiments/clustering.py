@@ -48,7 +48,6 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
 
     (method, predicted), cost = stopwatch.measure(fit)
     labels = _checked_labels(predicted, data.num_nodes)
-    assignments = getattr(method, "assignments_", None)
     shared = {"given_k": given_k, "num_classes": num_classes, "num_nodes": data.num_nodes, **cost}
     if hasattr(method, "markov_time_"):
         shared["markov_time"] = float(method.markov_time_)
@@ -66,10 +65,11 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
     np.save(files / "labels.npy", labels.numpy())
     if {"answer", "table"} & set(cell.outputs):
         formats = {} if "answer" in cell.outputs else {"formats": ["csv"]}
+        assignments = getattr(method, "assignments_", None)
         datasets.write_communities(files, data, labels, assignments=assignments, **formats)
     if "picture" in cell.outputs:
         try:
-            draw_result(files / "picture.png", data, labels, assignments)
+            draw_result(files / "picture.png", data, labels, method)
             if cell.transform is not None:
                 draw_transform(files / "transform.png", data, inputs)
         except Exception as error:  # a result is worth more than its picture

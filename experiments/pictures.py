@@ -10,12 +10,12 @@ from torch_geometric.data import Data
 _MAX_PIE_NODES = 300
 
 
-def draw_result(path: Path, data: Data, labels: Tensor, assignments: Tensor | None) -> None:
+def draw_result(path: Path, data: Data, labels: Tensor, method: Any) -> None:
     from neuromap_pyg import plot
 
     axes = _axes()
-    if assignments is not None and data.num_nodes <= _MAX_PIE_NODES:
-        plot.plot_memberships(data, assignments, ax=axes)
+    if data.num_nodes <= _MAX_PIE_NODES and getattr(method, "assignments_", None) is not None:
+        plot.plot_memberships(data, method.assignments_, ax=axes)
     else:
         has_classes = data.y is not None and data.y.shape == labels.shape
         plot.plot_communities(data, labels, classes=data.y if has_classes else None, ax=axes)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra import compose
-from hydra.errors import CompactHydraException, MissingConfigException
+from hydra.errors import CompactHydraException
 from omegaconf import DictConfig, OmegaConf
 
 from neuromap_pyg import __version__
@@ -17,11 +17,11 @@ from .cell import Cell, Component
 
 TASKS = ("clustering", "graph_classification", "node_classification")
 # Keys of a data set's, method's or transform's config that are not arguments of its `_target_`.
-_SETTINGS = ("task", "training", "transform", "export", "extra")
+_SETTINGS = ("task", "transform", "export", "extra")
 
 
 class UsageError(CompactHydraException):
-    """A mistake in the command or a config. Hydra prints it without a traceback."""
+    """A mistake in the command or a config, which is shown without a traceback."""
 
 
 def plan(config: DictConfig, choices: dict[str, str | None], code_paths: list[str]) -> list[Cell]:
@@ -80,11 +80,7 @@ def _load_entry(
     if "use" not in changes:
         raise UsageError(f"the entry {entry} of {group}s must name a config under `use`")
     name = str(changes.pop("use"))
-    try:
-        node = compose(overrides=[f"+{group}={name}"])[group]
-    except MissingConfigException as error:
-        known = ", ".join(option for option in error.options or [] if option[0] != "_")
-        raise UsageError(f"there is no {group} {name!r}; choose from {known}") from None
+    node = compose(overrides=[f"+{group}={name}"])[group]
     OmegaConf.set_struct(node, False)
     # Placed in the run's config, so that `${data_root}` and the like resolve.
     host = OmegaConf.create(OmegaConf.to_container(config))
@@ -108,6 +104,8 @@ def _expand(spec: dict[str, Any], name: str, code_paths: list[str]) -> Iterator[
     settings = {key: options.pop(key) for key in _SETTINGS if key in options}
     if settings.get("task", TASKS[0]) not in TASKS:
         raise UsageError(f"task must be one of {', '.join(TASKS)}, not {settings['task']!r}")
+    if settings.get("task", "clustering") != "clustering":  # the task trains, not the model
+        settings["training"] = options.pop("training", {})
     for values in itertools.product(*grid.values()):
         varied = dict(zip(grid, values, strict=True))
         files = _digests(target, options | varied, code_paths)

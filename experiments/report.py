@@ -23,8 +23,7 @@ def report(
     store: Store, records: list[Record], settings: dict[str, Any], console: Console
 ) -> list[Path]:
     """Write the report's files and print its table. Returns the files that users open first."""
-    results = tables.results_frame(records)
-    write_text(store.folder / "results.csv", tables.to_csv(results))
+    results = write_results(store, records)
     summary = tables.summary(results, settings.get("reference"))
     overview = tables.overview(results)
     both = [table for table in (overview, summary) if table is not None]
@@ -63,8 +62,14 @@ def report(
             console.print(line)
         _print_table(both[0] if is_long else summary, console)
     for line in problems:
-        console.print(line, style="yellow")
-    return written + _publish_answers(store, records)
+        Console(stderr=True).print(Text(line, "yellow"), soft_wrap=True)
+    return written
+
+
+def write_results(store: Store, records: list[Record]) -> pd.DataFrame:
+    results = tables.results_frame(records)
+    write_text(store.folder / "results.csv", tables.to_csv(results))
+    return results
 
 
 def _descriptions(records: list[Record], results: pd.DataFrame) -> list[str]:
@@ -108,7 +113,7 @@ def _pictures(
     return {dataset: list(row.items()) for dataset, row in pictures.items()}
 
 
-def _publish_answers(store: Store, records: list[Record]) -> list[Path]:
+def publish_answers(store: Store, records: list[Record]) -> list[Path]:
     """`communities.*` for a run's first method, and `communities-METHOD.csv` for its others."""
     published = []
     for record in records:
@@ -138,7 +143,9 @@ def _save(figure: Any, path: Path) -> Path:
 
 
 def _print_table(table: tables.Table, console: Console) -> None:
-    shown = TerminalTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    shown = TerminalTable(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+    )
     for index, name in enumerate(table.frame.columns):
         shown.add_column(Text(name), justify="left" if index < table.text_columns else "right")
     previous = None
@@ -147,5 +154,6 @@ def _print_table(table: tables.Table, console: Console) -> None:
         previous = first
     # At its full width, even in a narrow window or a log: a figure is never cut short.
     shown.width = console.measure(shown, options=console.options.update_width(10_000)).maximum
+    console.print()
     console.print(shown, crop=False, soft_wrap=False, width=shown.width)
-    console.print(" ".join(table.notes), style="dim", soft_wrap=False)
+    console.print("\n" + " ".join(table.notes), style="dim", soft_wrap=False)

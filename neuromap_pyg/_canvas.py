@@ -93,7 +93,7 @@ def palette(count: int) -> np.ndarray:
     """`count` colours [count, 3], the first of them the easiest to tell apart."""
     first = colormaps["tab20"]([0, 2, 4, 6, 8, 18, 16, 12, 10, 1, 3, 5, 7, 9, 19, 11])[:, :3]
     step = np.arange(max(count - len(first), 0))
-    more = np.column_stack([step * 0.381966 % 1, 0.45 + step % 3 * 0.2, 0.9 - step % 2 * 0.25])
+    more = np.column_stack([step * 0.381966 % 1, 0.38 + step % 3 * 0.17, 0.84 - step % 2 * 0.26])
     return np.concatenate([first, hsv_to_rgb(more)])[:count]
 
 

@@ -3,7 +3,7 @@ task: graph_classification
 pooling: none
 training:
   epochs: 100
-  patience: 25
+  patience: 20
   learning_rate: 0.002
   batch_size: 64
   select_by: loss
