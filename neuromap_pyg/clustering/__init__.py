@@ -12,6 +12,7 @@ from neuromap_pyg.clustering.neural_baselines import NOCD, DiffPool, DMoN, MinCu
 from neuromap_pyg.clustering.neuromap import Neuromap
 from neuromap_pyg.clustering.nmfr import NMFR
 from neuromap_pyg.clustering.search import MapEquationSearch, search_hierarchy, search_modules
+from neuromap_pyg.clustering.sweep import ResolutionSweep, markov_time_sweep
 from neuromap_pyg.clustering.training import Training
 
 __all__ = [
@@ -31,7 +32,9 @@ __all__ = [
     "Ncut",
     "Neuromap",
     "Ortho",
+    "ResolutionSweep",
     "Training",
+    "markov_time_sweep",
     "search_hierarchy",
     "search_modules",
 ]

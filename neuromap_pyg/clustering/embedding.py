@@ -18,6 +18,7 @@ from neuromap_pyg.clustering.feature_map import (
 from neuromap_pyg.nn.node_features import Features, num_channels
 
 _SMOOTHING_STEPS, _RETURN_RATE = 10, 0.1
+_SETTLED_COSINE, _MAX_AVERAGINGS = 0.97, 5
 
 
 class Embedding(NamedTuple):
@@ -25,13 +26,16 @@ class Embedding(NamedTuple):
 
     reduction: Reduction
     projection: Projection
-    center: Tensor  #: [d]: the mean of the smoothed rows
+    centers: Tensor  #: [1 + averagings, d]: the mean row after smoothing and after each averaging
 
     def __call__(self, links: Csr, x: Features) -> Tensor:
         expected = len(self.reduction.scale)
         if num_channels(x) != expected:
             raise ValueError(f"the model reads {expected} features, but x has {num_channels(x)}")
-        return recentered(smooth(links, self.projection(self.reduction(x))), self.center)
+        rows = recentered(smooth(links, self.projection(self.reduction(x))), self.centers[0])
+        for center in self.centers[1:]:
+            rows = recentered(average(links, rows), center)
+        return rows
 
 
 @torch.no_grad()
@@ -39,13 +43,24 @@ def fit_embedding(links: Csr, x: Features) -> tuple[Embedding, Tensor] | None:
     """The map and its rows, or `None` where linked nodes are no more alike than any two."""
     reduction = fit_reduction(x)
     rows = reduction(x)
-    projection, correlation = fit_projection(*link_moments(links, rows))
-    if len(correlation) == 0:
+    projection = fit_projection(link_moments(links, rows))
+    if projection is None:
         return None
     rows = projection(rows)
     rows = smooth(links, rows)
-    center = rows.mean(0)
-    return Embedding(reduction, projection, center), recentered(rows, center)
+    centers = [rows.mean(0)]
+    rows = recentered(rows, centers[0])
+    # Smoothing keeps a tenth of each node's own features. Where those are noisy, rows still
+    # disagree with their neighbourhoods, and plain averaging goes on until they agree.
+    for _ in range(_MAX_AVERAGINGS):
+        averaged = average(links, rows)
+        center = averaged.mean(0)
+        averaged = recentered(averaged, center)
+        if averaged.flatten() @ rows.flatten() > _SETTLED_COSINE * len(rows):
+            break
+        rows = averaged
+        centers.append(center)
+    return Embedding(reduction, projection, torch.stack(centers)), rows
 
 
 def smooth(links: Csr, rows: Tensor) -> Tensor:
@@ -54,9 +69,8 @@ def smooth(links: Csr, rows: Tensor) -> Tensor:
     `Z ← (1 − α) Â Z + α X`, with `Â` the symmetric normalisation of `links` plus self-loops. It is
     run on `D^(-1/2) Z`, which needs no normalised copy of the links. `rows` is overwritten.
     """
-    degree = links.row_sums()
-    loop = float(degree.sum()) / max(links.num_entries, 1) or 1.0  # the mean weight of a link
-    degree = (degree + loop).float().unsqueeze(1)
+    loop = _loop_weight(links)
+    degree = (links.row_sums() + loop).float().unsqueeze(1)
     start = rows.mul_((loop / degree).sqrt())
     step, rows = (1 - _RETURN_RATE) / degree, start
     for _ in range(_SMOOTHING_STEPS):
@@ -64,6 +78,19 @@ def smooth(links: Csr, rows: Tensor) -> Tensor:
     return normalize(rows, out=rows)
 
 
+def average(links: Csr, rows: Tensor) -> Tensor:
+    """The direction of the sum over each node and its neighbours."""
+    loop = _loop_weight(links)
+    rows = spmm(links, rows).div_(loop).add_(rows)
+    return normalize(rows, out=rows)
+
+
 def recentered(rows: Tensor, center: Tensor) -> Tensor:
     """Unit rows about `center`, in place."""
     return normalize(rows.sub_(center), out=rows)
+
+
+def _loop_weight(links: Csr) -> float:
+    """The mean weight of a link, so that the unit of the weights does not matter."""
+    weight = links.weight
+    return 1.0 if weight is None or not weight.any() else float(weight.sum() / (weight > 0).sum())

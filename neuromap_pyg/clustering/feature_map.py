@@ -1,6 +1,7 @@
 """Row-wise maps from raw features to the directions in which linked nodes agree."""
 
-from typing import NamedTuple
+import math
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -8,7 +9,10 @@ from torch.nn.functional import normalize
 
 from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.spmm import spmm
+from neuromap_pyg._kernels.within_labels import weight_within
 from neuromap_pyg.nn.node_features import Features, num_channels, times, to_dense
+
+Rows = TypeVar("Rows", bound=Features)
 
 _SUBSPACE, _CHANNELS = 128, 64
 _POWER_STEPS = 3
@@ -17,23 +21,30 @@ _BLOCK_ROWS = 1 << 16
 # Columns are rescaled to within this factor of the typical one, so that units do not decide.
 _SCALE_SPREAD = 2.0
 _MIN_VOCABULARY = 32
+_MAX_LIFTED, _WAVES = 4, 32
 
 
 class Reduction(NamedTuple):
-    """From F columns to at most 128: TF-IDF for counts or centring for the rest, then PCA."""
+    """From F columns to at most 128: TF-IDF for counts or centring for the rest, then PCA.
+
+    Up to four columns are lifted to random Fourier features (Rahimi and Recht, NIPS 2007), as the
+    directions of so few dimensions cannot tell many clusters apart.
+    """
 
     center: Tensor  #: [F]
     scale: Tensor  #: [F]
     basis: Tensor  #: [F, D]
     counts: bool  #: whether rows are scaled to unit length
+    phase: Tensor | None = None  #: [D], of the Fourier features
 
     def __call__(self, x: Features) -> Tensor:
         if isinstance(x, Csr):
-            return times(self.weigh(x), self.basis) - (self.center * self.scale) @ self.basis
-        out = x.new_empty(len(x), self.basis.size(1))
-        for rows, part in zip(x.split(_BLOCK_ROWS), out.split(_BLOCK_ROWS), strict=True):
-            part.copy_(times(self.weigh(rows), self.basis))
-        return out
+            out = times(self.weigh(x), self.basis).sub_((self.center * self.scale) @ self.basis)
+        else:
+            out = x.new_empty(len(x), self.basis.size(1))
+            for rows, part in zip(x.split(_BLOCK_ROWS), out.split(_BLOCK_ROWS), strict=True):
+                part.copy_(times(self.weigh(rows), self.basis))
+        return out if self.phase is None else out.add_(self.phase).cos_()
 
     def weigh(self, x: Features) -> Features:
         """Sparse rows are not centred, so they stay sparse."""
@@ -60,7 +71,7 @@ class Projection(NamedTuple):
 
 def fit_reduction(x: Features) -> Reduction:
     """Its statistics come from a sample of the rows."""
-    x = sample_rows(x)
+    x = sample_rows(x, _SAMPLE_ROWS)
     width = num_channels(x)
     if width <= _SUBSPACE:
         x = to_dense(x)
@@ -84,6 +95,9 @@ def fit_reduction(x: Features) -> Reduction:
     scale = torch.where(spread > 0, scale, 0)
     if counts:
         scale *= 1 + ((1 + size) / (1 + used)).log()
+    if width <= _MAX_LIFTED:
+        waves = torch.randn(width, _WAVES, device=x.device) * (2 / width) ** 0.5
+        return Reduction(center, scale, waves, counts, torch.rand_like(waves[0]) * math.tau)
     reduction = Reduction(center, scale, center.new_empty(width, 0), counts)
     return reduction._replace(basis=_leading_subspace(reduction.weigh(x)))
 
@@ -101,42 +115,66 @@ def _leading_subspace(x: Features) -> Tensor:
     return basis.contiguous()
 
 
-def link_moments(links: Csr, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean [D] of `rows`, their covariance, and that between the ends of a link [D, D].
+class Moments(NamedTuple):
+    mean: Tensor  #: [D]
+    covariance: Tensor  #: [D, D]
+    across: Tensor  #: [D, D]: the covariance between the two ends of a link
+    noise: float  #: the standard error of a correlation across links; 0 without links
 
-    A link weighs `A_ij / √(d_i d_j)`, so that hubs do not decide. Self-loops do not count.
-    """
-    center, degree = rows.mean(0), links.row_sums()
-    scale = torch.where(degree > 0, degree.rsqrt(), 0).float().unsqueeze(1)
-    centered = rows - center
+
+def link_moments(links: Csr, rows: Tensor) -> Moments:
+    """A link weighs `A_ij / √(d_i d_j)`, so that hubs do not decide. Self-loops do not count."""
+    loops = weight_within(links, torch.arange(links.num_rows, device=links.device))
+    degree = links.row_sums() - loops
+    scale = torch.where(degree > 1e-6 * loops, degree.rsqrt(), 0).unsqueeze(1)
+
+    def over_links(matrix: Csr, diagonal: Tensor, values: Tensor) -> Tensor:
+        diagonal = diagonal.to(values.dtype).unsqueeze(1)
+        return values.T @ spmm(matrix, values).addcmul_(diagonal, values, value=-1)
+
+    mean = rows.mean(0)
+    centered = rows - mean
     covariance = centered.T @ centered / len(rows)
-    scaled = centered.mul_(scale)
-    across = scaled.T @ spmm(links, scaled) / (scale.T @ spmm(links, scale)).clamp_min(1e-30)
-    return center, covariance, across
+    total = float(over_links(links, loops, scale))
+    if total <= 0:
+        return Moments(mean, covariance, covariance, 0.0)
+    squared = links if links.weight is None else links.with_weight(links.weight.double().square())
+    noise = float(over_links(squared, loops.square(), scale.square()).clamp_min(0).sqrt()) / total
+    across = over_links(links, loops, centered.mul_(scale.float())) / total
+    return Moments(mean, covariance, across, noise)
 
 
-def fit_projection(center: Tensor, covariance: Tensor, across: Tensor) -> tuple[Projection, Tensor]:
+def fit_projection(moments: Moments) -> Projection | None:
     """Regularised canonical correlation between the two ends of a link.
 
     Each direction is whitened, then weighed by its correlation across links: one that varies much
-    but says nothing of the graph fades. Also returns the correlations [d], highest first.
+    but says nothing of the graph fades. Returns `None` if no correlation exceeds chance.
     """
     # A GPU takes longer to start on matrices this small than a CPU to finish.
-    variance, axes = torch.linalg.eigh(covariance.cpu().double())
-    varies = variance > 1e-6 * variance[-1].clamp_min(1e-30)
+    variance, axes = torch.linalg.eigh(moments.covariance.cpu().double())
+    varies = variance > max(1e-6 * float(variance[-1]), 1e-10 * float(moments.mean.square().sum()))
+    if not varies.any():
+        return None
     variance, axes = variance[varies], axes[:, varies]
-    whitening = axes * (variance + variance.median()).rsqrt()
-    correlation, directions = torch.linalg.eigh(whitening.T @ across.cpu().double() @ whitening)
+    damped = variance + variance.median()
+    whitening = axes * damped.rsqrt()
+    across = whitening.T @ moments.across.cpu().double() @ whitening
+    correlation, directions = torch.linalg.eigh(across)
+    # Unrelated features give a random matrix, whose spectrum ends near Wigner's edge.
+    edge = 2 * moments.noise * (variance / damped).norm()
+    if correlation[-1] <= edge * (1 + len(variance) ** (-2 / 3)):
+        return None
     kept = (correlation > 0).nonzero().flatten().flip(0)[:_CHANNELS]
     basis = whitening @ directions[:, kept] * correlation[kept]
-    return Projection(center, basis.to(center)), correlation[kept]
+    return Projection(moments.mean, basis.to(moments.mean))
 
 
-def sample_rows(x: Features) -> Features:
+def sample_rows(x: Rows, count: int) -> Rows:
+    """At most `count` rows, drawn without replacement."""
     size = len(x) if isinstance(x, Tensor) else x.num_rows
-    if size <= _SAMPLE_ROWS:
+    if size <= count:
         return x
-    chosen = torch.randperm(size, device=x.device)[:_SAMPLE_ROWS].sort().values
+    chosen = torch.randperm(size, device=x.device)[:count].sort().values
     if isinstance(x, Tensor):
         return x.index_select(0, chosen)
     lengths = x.ptr.diff()[chosen]

@@ -1,59 +1,109 @@
-"""The row-wise head of Neuromap's default, started from k-means and trained on the map equation."""
+"""The row-wise head of Neuromap's default, and the map equation as a function of it."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
-from tqdm.auto import tqdm
 
+from neuromap_pyg._kernels.cluster_sums import cluster_sums
+from neuromap_pyg.clustering.feature_map import sample_rows
 from neuromap_pyg.clustering.kmeans import kmeans
-from neuromap_pyg.clustering.training import Schedule, draw_seed, train
+from neuromap_pyg.clustering.training import draw_seed
+from neuromap_pyg.functional.flow import IN, OUT, Flow
+from neuromap_pyg.functional.map_equation import bits_of_sums, codelength
 
 _BASE_SHARPNESS = 3.0
-_ROUND = 20
 
 
 class PrototypeHead(nn.Module):
-    """`logits = β (cos(row, prototype) + bias)`."""
+    """Logits `β (cos(row, prototype) + bias)` [N, K] of unit rows, with `β = 3 + ln K`.
 
-    def __init__(self, prototypes: Tensor, bias: Tensor) -> None:
+    The sharpness β is fixed on purpose. Two clusters that lie close in the embedding then share
+    their nodes, which the map equation charges as flow between them, so it merges them. With a
+    free temperature it keeps every small module of the graph instead. The term `ln K` gives a row
+    that sits on its prototype the same confidence whatever K is.
+
+    Args:
+        prototypes: [K, d].
+        bias: [K]; zero by default. A cluster dies as its bias falls.
+        max_bias: A bound on it, which keeps every cluster alive.
+    """
+
+    def __init__(
+        self, prototypes: Tensor, bias: Tensor | None = None, max_bias: float = math.inf
+    ) -> None:
         super().__init__()
+        bias = prototypes.new_zeros(len(prototypes)) if bias is None else bias.detach().clone()
         self.prototypes = nn.Parameter(normalize(prototypes.detach()))
-        self.bias = nn.Parameter(bias.detach().clone())
+        self.bias, self.max_bias = nn.Parameter(bias), max_bias
+        self.sharpness = _BASE_SHARPNESS + math.log(len(bias))
+
+    def __len__(self) -> int:
+        return len(self.bias)
+
+    def affine(self) -> tuple[Tensor, Tensor]:
+        """The weight [d, K] and the bias [K] of the logits."""
+        bias = self.bias.clamp(-self.max_bias, self.max_bias)
+        return normalize(self.prototypes).T * self.sharpness, bias * self.sharpness
 
     def forward(self, rows: Tensor) -> Tensor:
-        sharpness = _BASE_SHARPNESS + math.log(len(self.bias))
-        return torch.addmm(self.bias * sharpness, rows, normalize(self.prototypes).T * sharpness)
+        weight, bias = self.affine()
+        return torch.addmm(bias, rows, weight)
 
-    def only(self, columns: Tensor) -> "PrototypeHead":
-        return PrototypeHead(self.prototypes[columns], self.bias[columns])
-
-
-#: The loss of a head over all rows.
-Objective = Callable[[PrototypeHead], Tensor]
+    def only(self, columns: Tensor | slice) -> "PrototypeHead":
+        return PrototypeHead(self.prototypes[columns], self.bias[columns], self.max_bias)
 
 
-class FittedHead(NamedTuple):
-    head: PrototypeHead
-    history: list[float]
+class Cut(NamedTuple):
+    """How soft assignments divide the link flow."""
+
+    exit_rate: float  #: the share that passes between clusters
+    modularity: float
 
 
-def start_head(rows: Tensor, count: int) -> PrototypeHead:
-    centers = kmeans(
-        rows, count, seed=draw_seed(), restarts=4 if count < 20 else 1, tol=1e-3
-    ).centers
-    return PrototypeHead(centers, centers.new_zeros(count))
+class HeadObjective:
+    """The map equation of a head on fixed `rows` [N, d].
 
+    Only `start`, `sums`, `labels` and `sizes` read the rows.
+    """
 
-def fit_head(
-    rows: Tensor, objective: Objective, count: int, exact: bool, schedule: Schedule, bar: tqdm
-) -> FittedHead:
-    def run(_: int) -> FittedHead:
-        head = start_head(rows, count)
-        history = train(head, lambda: objective(head), schedule, bar, stochastic=False)
-        return FittedHead(head, history)
+    def __init__(self, rows: Tensor, flow: Flow) -> None:
+        self.rows, self.flow = rows, flow
+        self.is_link_sum = flow.masses.new_zeros(flow.masses.size(1) + 1, 1, dtype=torch.bool)
+        self.is_link_sum[[OUT, IN, -1]] = True
 
-    return min(map(run, range(schedule.restarts)), key=lambda fitted: min(fitted.history))
+    def start(self, count: int) -> PrototypeHead:
+        """The head whose prototypes are k-means centres."""
+        rows = sample_rows(self.rows, max(20_000, 20 * count))
+        return PrototypeHead(kmeans(rows, count, seed=draw_seed(), restarts=1, tol=1e-2).centers)
+
+    def sums(self, head: PrototypeHead) -> Tensor:
+        """The differentiable `cluster_sums` [1, R + 1, K] of the head's logits."""
+        flow = self.flow
+        return cluster_sums(head(self.rows), flow.link_counts, flow.masses, flow.node_ptr, True)
+
+    @torch.no_grad()
+    def labels(self, head: PrototypeHead) -> Tensor:
+        return torch.cat([head(rows).argmax(1) for rows in self.rows.split(1 << 16)])
+
+    def sizes(self, head: PrototypeHead) -> Tensor:
+        return torch.bincount(self.labels(head), minlength=len(head))
+
+    def bits(self, sums: Tensor, markov_time: float = 1.0) -> Tensor:
+        """The soft codelength [T] of `sums` [T, R + 1, K], with the link flow scaled."""
+        scaled = torch.where(self.is_link_sum, sums * markov_time, sums)
+        to_words = self.flow.to_words.expand(len(sums), -1, -1)
+        return bits_of_sums(scaled, to_words, self.flow.node_entropy)
+
+    def hard_bits(self, head: PrototypeHead) -> float:
+        return float(codelength(self.flow.double(), self.labels(head)))
+
+    @torch.no_grad()
+    def cut(self, head: PrototypeHead) -> Cut:
+        sums = self.sums(head)[0]
+        total = sums[OUT].sum().clamp_min(1e-300)
+        within = sums[-1].sum() * self.flow.link_unit[0] / 2 / total
+        by_chance = (sums[OUT] / total) @ (sums[IN] / total)
+        return Cut(*torch.stack([1 - within, within - by_chance]).tolist())

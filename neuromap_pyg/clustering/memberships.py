@@ -11,7 +11,6 @@ from neuromap_pyg.clustering.partition import majority
 from neuromap_pyg.functional.flow import IN, NODE, OUT, Flow
 from neuromap_pyg.functional.map_equation import bits_of_sums
 
-
 _NEGLIGIBLE = 1e-3
 
 
@@ -51,7 +50,7 @@ def soft_memberships(flow: Flow, labels: Tensor) -> Tensor:
     return torch.sparse_coo_tensor(index, share, shape, is_coalesced=True, check_invariants=False)
 
 
-def cohesion(links: Csr, labels: Tensor) -> float:
+def known_modularity(links: Csr, labels: Tensor) -> float:
     """Among the first `len(labels)` nodes, the modularity of `labels`."""
     row, col, weight = links.rows(), links.col.long(), links.values(torch.float64)
     if links.num_rows > len(labels):

@@ -8,6 +8,8 @@ from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg.clustering.spectral import leading_eigenpairs, normalized_adjacency
 from neuromap_pyg.clustering.training import draw_seed
 
+_MAX_PRODUCTS = 40  # clustering needs the leading subspace only roughly
+
 
 @torch.no_grad()
 def structural_features(links: Csr, channels: int) -> Tensor:
@@ -20,6 +22,6 @@ def structural_features(links: Csr, channels: int) -> Tensor:
     degree = links.row_sums()
     count = min(channels + 1, links.num_rows)
     operator = normalized_adjacency(links, float(degree.mean()))
-    values, vectors = leading_eigenpairs(operator, count, draw_seed())
+    values, vectors = leading_eigenpairs(operator, count, draw_seed(), _MAX_PRODUCTS)
     weight = (values - values[-1].clamp_min(0)).clamp_min(0)
     return normalize((vectors * weight)[:, :channels] * (degree > 0).unsqueeze(1))

@@ -54,6 +54,15 @@ class Encoder(nn.Module):
         if not 0 <= dropout < 1:
             raise ValueError(f"dropout must be at least 0 and below 1, not {dropout!r}")
         self.name, self.in_channels, self.dropout = name, in_channels, dropout
+        #: What builds an encoder of the same shape.
+        self.arguments = {
+            "name": name,
+            "in_channels": int(in_channels),
+            "hidden_channels": int(hidden_channels),
+            "out_channels": int(out_channels),
+            "num_layers": int(num_layers),
+            "dropout": float(dropout),
+        }
         hidden = [hidden_channels] * (0 if name == "linear" else num_layers - 1)
         layer = partial(GATLayer, dropout=dropout) if name == "gat" else _LAYERS[name]
         self.layers = nn.ModuleList(map(layer, [in_channels, *hidden], [*hidden, out_channels]))

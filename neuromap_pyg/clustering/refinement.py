@@ -1,0 +1,52 @@
+"""Discrete steps after the gradient stage."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from neuromap_pyg._kernels.csr import Csr
+from neuromap_pyg._kernels.within_labels import weight_within
+from neuromap_pyg.clustering.feature_map import fit_reduction
+from neuromap_pyg.clustering.partition import majority
+from neuromap_pyg.clustering.search import search_modules
+from neuromap_pyg.clustering.training import draw_seed
+from neuromap_pyg.functional.flow import Flow
+from neuromap_pyg.functional.map_equation import codelength
+from neuromap_pyg.nn.node_features import Features
+
+
+def refined_labels(flow: Flow, labels: Tensor, exact: int | None, cap: int | None) -> Tensor:
+    """The lowest codelength among `labels`, a search from them and a search from scratch.
+
+    Where the search finds more modules than are allowed, each joins the cluster of `labels` that
+    holds most of its flow. Ids are 0..k-1.
+    """
+    flow, limit = flow.double(), exact or cap
+    candidates = []
+    for start in (labels, None):
+        found = search_modules(flow, start, seed=draw_seed())
+        count = int(found.max()) + 1
+        if limit and count > limit:
+            merged = majority(found, labels, flow.node_flow, count)[found]
+            found = merged.unique(return_inverse=True)[1]
+        if exact in (None, int(found.max()) + 1):
+            candidates.append(found)
+    return min([*candidates, labels], key=lambda found: float(codelength(flow, found)))
+
+
+@torch.no_grad()
+def place_isolated(links: Csr, x: Features, labels: Tensor, keep_count: bool) -> Tensor:
+    """Move each node without neighbours to the cluster whose features are most like its own."""
+    loops = weight_within(links, torch.arange(len(labels), device=labels.device))
+    isolated = links.row_sums() <= loops * (1 + 1e-9)
+    if not isolated.any() or isolated.all():
+        return labels
+    rows = fit_reduction(x)(x)
+    rows = normalize(rows.sub_(rows.mean(0)), out=rows)
+    clusters, member = labels[~isolated].unique(return_inverse=True)
+    if keep_count and len(clusters) <= labels.max():
+        return labels
+    centers = rows.new_zeros(len(clusters), rows.size(1)).index_add_(0, member, rows[~isolated])
+    centers = normalize(centers).T
+    nearest = torch.cat([(part @ centers).argmax(1) for part in rows[isolated].split(1024)])
+    return labels.masked_scatter(isolated, clusters[nearest]).unique(return_inverse=True)[1]
