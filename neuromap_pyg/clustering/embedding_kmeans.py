@@ -1,5 +1,7 @@
 """k-means on an embedding of the nodes."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
@@ -29,7 +31,7 @@ class EmbeddingKMeans(Clusterer):
       mean degree (Qin, Rohe, 2013). A directed graph is taken as A + Aᵀ.
     - `"svd"`: the leading left and right singular vectors of that matrix, with out- and in-degrees,
       side by side and times their singular values (after Rohe, Qin, Yu, 2016). It keeps direction.
-    - `"ssgc"`: the principal components of αX + (1 − α)/K Σ_{k=1..K} T^k X, where T is A + I
+    - `"ssgc"`: U √Σ from the SVD of αX + (1 − α)/K Σ_{k=1..K} T^k X, where T is A + I
       normalised symmetrically and α is 0.05 (Zhu, Koniusz, 2021). A directed graph is taken as
       A + Aᵀ. It needs features.
 
@@ -99,7 +101,7 @@ def svd_embedding(graph: Graph, dim: int, seed: int) -> Tensor:
 
 
 def ssgc_embedding(matrix: Csr, x: Tensor, dim: int, steps: int, seed: int) -> Tensor:
-    """The first principal components of the smoothed features: at most [N, dim]."""
+    """U √Σ of the smoothed features: at most [N, dim]."""
     x = x.detach().to(matrix.device, torch.float32)
     scale = (matrix.row_sums() + 1).rsqrt().float().unsqueeze(1)
 
@@ -111,19 +113,26 @@ def ssgc_embedding(matrix: Csr, x: Tensor, dim: int, steps: int, seed: int) -> T
             total.add_(block, alpha=(1 - _SSGC_ALPHA) / steps)
         return total
 
-    def centered(block: Tensor) -> Tensor:
-        return block.sub_(block.mean(0))
-
     width = dim + _OVERSAMPLING
     if x.size(1) <= max(_MAX_DIRECT_WIDTH, width):
-        smoothed = centered(smooth(x.to_dense()))
+        smoothed = smooth(x.to_dense())
     else:
+        # Word counts are mostly zeros, and the products below then cost next to nothing.
+        if x.layout != torch.strided or x.count_nonzero() < x.numel() // 20:
+            entries = x.to_sparse_coo().coalesce()
+            row, col = entries.indices()
+            rows = Csr.from_entries(row, col, entries.values(), (x.size(0), x.size(1)))
+            project, gather = partial(spmm, rows), partial(spmm, rows.transposed)
+        else:
+            project, gather = partial(torch.mm, x), partial(torch.mm, x.T)
         basis = torch.randn(x.size(1), width, generator=torch.Generator().manual_seed(seed))
-        smoothed = centered(smooth(x @ basis.to(x.device)))
+        smoothed = smooth(project(basis.to(x.device)))
         for _ in range(_POWER_STEPS):
-            basis = torch.linalg.qr(x.t() @ smooth(smoothed)).Q
-            smoothed = centered(smooth(x @ basis))
-    covariance = (smoothed.T @ smoothed).double()
-    if not covariance.isfinite().all():
+            basis = torch.linalg.qr(gather(smooth(smoothed))).Q
+            smoothed = smooth(project(basis))
+    gram = (smoothed.T @ smoothed).double()
+    if not gram.isfinite().all():
         raise ValueError("x must be finite, but holds NaN, infinity or overflowing values")
-    return smoothed @ torch.linalg.eigh(covariance).eigenvectors[:, -dim:].float()
+    squares, vectors = torch.linalg.eigh(gram)
+    squares = squares.clamp(min=1e-6 * squares[-1] + 1e-60)
+    return smoothed @ (vectors * squares**-0.25)[:, -dim:].float()

@@ -12,19 +12,25 @@ from neuromap_pyg.functional.graph import Graph, check_same_device, to_graph
 
 
 def graph_and_features(data: Any) -> tuple[Graph, Tensor | None]:
+    """Weights come from `edge_weight`, a matrix's entries or NetworkX's `weight` attribute."""
     if isinstance(data, Data):
         graph = _graph_of_data(data)
         return graph, _checked_features(data.x, graph)
     if isinstance(data, Tensor | Graph):
-        return to_graph(data), None
+        return to_graph(_detached(data)), None
     if isinstance(data, np.ndarray):
-        return to_graph(torch.tensor(data)), None
+        is_matrix = data.ndim == 2 and data.shape[0] == data.shape[1]
+        if is_matrix and not (len(data) == 2 and data.dtype.kind in "iu"):
+            return _graph_of_scipy(scipy.sparse.coo_array(data)), None
+        return to_graph(torch.from_numpy(data.copy())), None
     if scipy.sparse.issparse(data):
         return _graph_of_scipy(data), None
 
     import networkx
 
     if isinstance(data, networkx.Graph):
+        if len(data) == 0:
+            raise ValueError("the graph has no nodes to cluster")
         return _graph_of_scipy(networkx.to_scipy_sparse_array(data, format="coo")), None
     raise TypeError(
         "expected a PyG Data, an edge_index or adjacency tensor, a SciPy matrix or a NetworkX "
@@ -36,18 +42,27 @@ def _graph_of_data(data: Data) -> Graph:
     if data.edge_index is not None:
         # Without features or a stated count PyG would guess N, and warn.
         known = "num_nodes" in data or data.x is not None or data.pos is not None
-        return to_graph(data.edge_index, data.edge_weight, data.num_nodes if known else None)
+        weight = _detached(data.edge_weight)
+        return to_graph(data.edge_index, weight, data.num_nodes if known else None)
     if "adj_t" in data:
-        return to_graph(data.adj_t.t())
+        return to_graph(_detached(data.adj_t).t())
     raise ValueError("the Data has no edge_index")
 
 
 def _graph_of_scipy(matrix: Any) -> Graph:
-    if matrix.shape[0] != matrix.shape[1]:
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"an adjacency matrix must be square, but has shape {matrix.shape}")
     entries = matrix.tocoo()
     edge_index = torch.tensor(np.stack([entries.row, entries.col]))
-    return to_graph(edge_index, torch.tensor(entries.data), matrix.shape[0])
+    if entries.dtype.kind not in "biuf":
+        raise ValueError(f"weights must be real numbers, not {entries.dtype}")
+    weight = None if (entries.data == 1).all() else torch.from_numpy(entries.data.astype(float))
+    return to_graph(edge_index, weight, matrix.shape[0])
+
+
+def _detached(value: Any) -> Any:
+    """No gradient flows from a clustering back to its input."""
+    return value.detach() if isinstance(value, Tensor) and value.requires_grad else value
 
 
 def _checked_features(x: Tensor | None, graph: Graph) -> Tensor | None:
@@ -56,4 +71,4 @@ def _checked_features(x: Tensor | None, graph: Graph) -> Tensor | None:
     check_same_device(edge_index=graph.outgoing.ptr, x=x)
     if x.dim() not in (1, 2) or x.size(0) != graph.num_nodes:
         raise ValueError(f"x must have shape [{graph.num_nodes}, F], not {tuple(x.shape)}")
-    return x.unsqueeze(1) if x.dim() == 1 else x
+    return _detached(x.unsqueeze(1) if x.dim() == 1 else x)

@@ -31,7 +31,8 @@ class NMFR(Clusterer):
     With Q = D^(−1/2) A D^(−1/2), the similarity B = (I − αQ)⁻¹ / c, whose entries sum to 1, is
     applied by iteration and never built. From Ncut's indicator plus 0.2, W [N, k] is updated by
     W ← W ⊙ (P + W Wᵀ R) ⊘ (R + W Wᵀ P) with P = k B W and R = diag(Σ_j W_ij²) W, and scaled to
-    spectral norm 1. The labels are its row argmax. A directed graph is taken as A + Aᵀ.
+    spectral norm 1. The labels are its row argmax. A directed graph is taken as A + Aᵀ, and the
+    links of components too small to show in Ncut's eigenvectors are left out.
 
     Args:
         num_clusters: k.
@@ -63,9 +64,13 @@ class NMFR(Clusterer):
             raise ValueError(f"alpha must lie between 0 and 1, not {self.alpha!r}")
         max_iter = check_positive(self.max_iter, "max_iter")
         matrix = graph.undirected.to(resolve_device(self.device))
-        start = cluster_directions(spectral_embedding(matrix, k, "auto", seed), k, seed)
-        factor = factorize(normalized_adjacency(matrix), start, k, self.alpha, max_iter)
-        return factor.argmax(1)
+        embedding = spectral_embedding(matrix, k, "auto", seed)
+        start, placed = cluster_directions(embedding, k, seed), embedding.any(1)
+        # A walk never leaves a small component, which would draw a whole column to itself.
+        q = normalized_adjacency(matrix)
+        q = q.with_weight(q.values(torch.float32) * placed.index_select(0, q.col))
+        factor = factorize(q, start, k, self.alpha, max_iter)
+        return _labels_using_every_column(factor)
 
 
 def factorize(q: Csr, start: Tensor, k: int, alpha: float, max_iter: int) -> Tensor:
@@ -102,3 +107,14 @@ def solve_walk(q: Csr, alpha: float, right: Tensor, guess: Tensor, shrink: float
 
 def _unit_norm(factor: Tensor) -> Tensor:
     return factor.mul_(torch.linalg.eigvalsh((factor.T @ factor).double())[-1].rsqrt())
+
+
+def _labels_using_every_column(factor: Tensor) -> Tensor:
+    """The row argmax; a column that wins no row takes the nearest node that can be spared."""
+    largest, labels = factor.max(1)
+    sizes = torch.bincount(labels, minlength=factor.size(1))
+    for column in (sizes == 0).nonzero().flatten().tolist():
+        node = torch.where(sizes[labels] > 1, factor[:, column] / largest, -1).argmax()
+        sizes[labels[node]] -= 1
+        labels[node], sizes[column] = column, 1
+    return labels
