@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.expected_information import expected_information
+from neuromap_pyg._kernels.matching import heaviest_matching
 from neuromap_pyg.functional import map_equation
 from neuromap_pyg.functional.flow import compute_flow
 from neuromap_pyg.functional.graph import Graph, to_graph
@@ -76,9 +77,8 @@ def conductance(adj: Any, labels: Any, edge_weight: Tensor | None = None) -> flo
 def codelength(adj: Any, labels: Any, edge_weight: Tensor | None = None, **flow: Any) -> float:
     """The two-level map equation in bits, in float64; `flow` holds `compute_flow`'s keywords."""
     graph, clusters = _labelled_graph(adj, labels, edge_weight)
-    links = graph.outgoing
-    precise = Graph(links.with_weight(links.values(torch.float64).detach()))
-    return float(map_equation.codelength(compute_flow(precise, **flow), clusters))
+    with torch.no_grad():
+        return float(map_equation.codelength(compute_flow(graph, **flow).double(), clusters))
 
 
 def evaluate(data: Any, labels: Any, **flow: Any) -> dict[str, float]:
@@ -169,15 +169,9 @@ class _Table:
         return 2 * (both * pairs - first * second) / ((first + second) * pairs - 2 * first * second)
 
     def accuracy(self) -> float:
-        from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-
-        table = scipy.sparse.csr_array((self.cells, (self.row, self.col)))
-        table = table.T.tocsr() if table.shape[0] > table.shape[1] else table
-        # A spare column for each row lets it stay unmatched; the solver needs non-zero weights.
-        table.data += 1
-        padded = scipy.sparse.hstack([table, scipy.sparse.eye_array(table.shape[0])], format="csr")
-        rows, cols = min_weight_full_bipartite_matching(padded, maximize=True)
-        return float((padded[rows, cols].sum() - len(rows)) / self.n)
+        height, width = map(len, self.sizes)
+        ptr = np.searchsorted(self.row, np.arange(height + 1))
+        return heaviest_matching(ptr, self.col, self.cells, width) / self.n
 
 
 def _surprise(count: np.ndarray, n: int) -> np.ndarray:

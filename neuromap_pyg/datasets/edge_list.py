@@ -1,14 +1,23 @@
 """Edge lists, as SNAP, KONECT, LFR, NetworkX, Gephi and spreadsheets write them."""
 
 import re
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuromap_pyg.datasets.links import Links, mirrored, number_integers, number_names, read_weights
-from neuromap_pyg.datasets.table_layout import SEPARATORS, Dialect, find_table, plain
-from neuromap_pyg.datasets.text_table import GraphFileError, Table
+from neuromap_pyg.datasets import plain_rows
+from neuromap_pyg.datasets.links import (
+    Links,
+    integer_ends,
+    mirrored,
+    number_integers,
+    number_names,
+    read_weights,
+)
+from neuromap_pyg.datasets.table_layout import SEPARATORS, Dialect, find_table, is_number, plain
+from neuromap_pyg.datasets.text_table import SAMPLE_LINES, GraphFileError, Table, read_file
 
 _NODE = "(node|vertex)?(id|name|label|index)?"
 _SOURCE = re.compile(f"{_NODE}(source|src|from|origin|start|sender|citing){_NODE}|(node|id)[1a]")
@@ -18,54 +27,79 @@ _TARGET = re.compile(
 )
 #: Names of a column or attribute of weights, the likeliest first.
 WEIGHT_NAMES = ["weight", ".*weights?.*", "value|strength|count|frequency|freq|w|wt"]
+_NO_WEIGHT = re.compile("time|date|year|dist|length|cost|type|label|class|layer|sign|id$|^ts?$")
+_BIPARTITE = re.compile(r"% *bip\b")
+_HEAD = 1 << 17  # characters
+
+
+class _Columns(NamedTuple):
+    ends: list[int]
+    weights: int | None
+    kinds: int | None  #: Gephi's Type: Directed or Undirected
 
 
 def read_edge_list(
     path: Path,
-    text: str,
+    encoding: str,
     dialect: Dialect,
     source: str | int | None,
     target: str | int | None,
     weight: str | int | bool | None,
 ) -> Links:
-    wanted = {plain(name) for name in (source, target, weight) if isinstance(name, str)}
+    def layout(text: str) -> tuple[Table, _Columns]:
+        if re.search(r"(?m)^\S+ \S+ \{.*\}$", text[:2000]):  # NetworkX's attribute dictionaries
+            text = _without_dictionaries(text)
+        wanted = {plain(name) for name in (source, target, weight) if isinstance(name, str)}
+        table = find_table(path, text, dialect, partial(_is_header, wanted))
+        return table, _columns(table, source, target, weight)
 
-    def is_header(cells: list[str]) -> bool:
-        names = [plain(cell) for cell in cells]
-        # node1 and node2 are as likely to be nodes; they head columns only by other signs.
-        words = [name for name in names if not re.fullmatch("(node|id)[12ab]", name)]
-        known = any(map(_SOURCE.fullmatch, words)) and any(map(_TARGET.fullmatch, words))
-        return known or (bool(wanted) and wanted <= set(names))
+    # The top of a long file tells how to read the rest, without holding its text.
+    head = read_file(path, encoding, _HEAD) if path.stat().st_size >= plain_rows.MIN_SIZE else ""
+    if len(re.findall(r"(?m)^[^#%\s].*\n", head[_HEAD // 2 :])) > 2 * SAMPLE_LINES:
+        table, columns = layout(head[: head.rindex("\n") + 1])
+        if columns.kinds is None and head.startswith(table.text) and not _BIPARTITE.match(head):
+            integers = _has_integer_ids(table, columns)
+            found = plain_rows.read_plain_file(
+                table, encoding, dialect.comments, columns.ends, columns.weights, integers
+            )
+            if found is not None:
+                return _links(table, columns, *found)
 
-    if re.search(r"(?m)^\S+ \S+ \{.*\}$", text[:2000]):  # NetworkX's attribute dictionaries
-        text = _without_dictionaries(text)
-    table = find_table(path, text, dialect, is_header)
-    columns, weights, kinds = _columns(table, source, target, weight)
-    konect = re.match(r"% *(sym|asym|bip)\b", text)
-    bipartite = konect is not None and konect[1] == "bip"
-
-    first_row = next(table.rows())[1]
-    integers = all(cell.strip().isdecimal() for i, cell in enumerate(first_row) if i in columns)
-    frame = None
-    if integers and not bipartite and not table.has_padded_integers():
+    text = read_file(path, encoding)
+    table, columns = layout(text)
+    ends = None
+    if _has_integer_ids(table, columns):
         frame = table.read()
-    if frame is not None and all(frame[column].dtype == np.int64 for column in columns):
-        ids, ends = number_integers(np.stack([frame[column].to_numpy() for column in columns]))
+        ends = integer_ends(frame, columns.ends)
+    if ends is not None:
+        ids, ends = number_integers(ends)
         names = list(map(str, ids.tolist()))
     else:
-        frame = table.read(columns)
-        names, ends = _named_ends(table, frame, columns, bipartite)
+        frame = table.read(columns.ends)
+        names, ends = _named_ends(table, frame, columns.ends)
         _refuse_lost_names(path, text, table.start, names, dialect.comments)
-
-    values = None if weights is None else read_weights(table, frame, weights)
-    links = Links(names, ends, values, _stated_direction(text[: table.start]), "")
-    if kinds is not None:
-        _follow_types(links, frame[kinds])
-    links.format, links.notes = _describe(table, frame, columns, weights, kinds)
+    values = None if columns.weights is None else read_weights(table, frame, columns.weights)
+    links = _links(table, columns, names, ends, values)
+    if columns.kinds is not None:
+        _follow_types(links, frame[columns.kinds])
     return links
 
 
-def find_name(names: list[str], patterns: list[Any]) -> int | None:
+def _is_header(wanted: set[str], cells: list[str]) -> bool:
+    names = [plain(cell) for cell in cells]
+    # node1 and node2 are as likely to be nodes; they head columns only by other signs.
+    words = [name for name in names if not re.fullmatch("(node|id)[12ab]", name)]
+    known = any(map(_SOURCE.fullmatch, words)) and any(map(_TARGET.fullmatch, words))
+    return known or (bool(wanted) and wanted <= set(names))
+
+
+def _has_integer_ids(table: Table, columns: _Columns) -> bool:
+    cells = (row[end].strip() for row in table.head for end in columns.ends if row[end:])
+    plausible = all(map(str.isdecimal, cells)) and not _BIPARTITE.match(table.text)
+    return plausible and not table.has_padded_integers()
+
+
+def find_name(names: list[str], patterns: list[str]) -> int | None:
     """The position of the name that matches the earliest pattern."""
     matches = (i for p in patterns for i, name in enumerate(names) if re.fullmatch(p, plain(name)))
     return next(matches, None)
@@ -73,14 +107,17 @@ def find_name(names: list[str], patterns: list[Any]) -> int | None:
 
 def _columns(
     table: Table, source: str | int | None, target: str | int | None, weight: str | int | None
-) -> tuple[list[int], int | None, int | None]:
-    """The columns of the two ends, of the weights, and of Gephi's edge types."""
+) -> _Columns:
     header = table.header or []
     first, second, weights = (
         find_name(header, patterns) if given is None or given is True else _column(table, given)
-        for given, patterns in [(source, [_SOURCE]), (target, [_TARGET]), (weight, WEIGHT_NAMES)]
+        for given, patterns in [
+            (source, [_SOURCE.pattern]),
+            (target, [_TARGET.pattern]),
+            (weight, WEIGHT_NAMES),
+        ]
     )
-    width = len(header) or max(i for i, c in enumerate(next(table.rows())[1], 1) if c.strip())
+    width = len(header) or max(i for row in table.head for i, c in enumerate(row, 1) if c.strip())
     if not header and width > 4 and source is None and weight is None:
         raise table.error(
             0,
@@ -102,11 +139,18 @@ def _columns(
             "an edge needs a source and a target, in columns of their own with commas, "
             "semicolons, tabs or spaces between them",
         )
-    if weights is None and weight is not False and (weight is True or not header):
+    # Under names that are all unknown, a third column of numbers means what it does without names.
+    by_position = not header or (
+        first is second is None
+        and len(spare) == 1
+        and not _NO_WEIGHT.search(plain(header[spare[0]]))
+        and is_number("".join(table.head[0][spare[0] : spare[0] + 1]).strip())
+    )
+    if weights is None and weight is not False and (weight is True or by_position):
         weights = spare[0] if spare else None
     if weights is None and weight is True:
         raise table.error(0, "there is no column of weights")
-    return [ends[0], ends[1]], weights, find_name(header, ["type"])
+    return _Columns([ends[0], ends[1]], weights, find_name(header, ["type"]))
 
 
 def _column(table: Table, given: str | int) -> int | None:
@@ -114,16 +158,14 @@ def _column(table: Table, given: str | int) -> int | None:
         return None
     column = given if isinstance(given, int) else find_name(table.header or [], [plain(given)])
     if column is None or not 0 <= column < table.width:
-        known = table.header or list(range(table.width))
+        known = table.header or f"0 to {table.width - 1}"
         raise GraphFileError(f"{table.path}: there is no column {given!r}, only {known}")
     return column
 
 
-def _named_ends(
-    table: Table, frame: Any, columns: list[int], bipartite: bool
-) -> tuple[list[str], np.ndarray]:
+def _named_ends(table: Table, frame: Any, columns: list[int]) -> tuple[list[str], np.ndarray]:
     cells = np.stack([frame[column].to_numpy() for column in columns], axis=1)
-    if bipartite:  # KONECT numbers each side from 1
+    if _BIPARTITE.match(table.text):  # KONECT numbers each side from 1
         cells = np.where(cells == "", "", np.array(["left ", "right "], object) + cells)
     names, codes = number_names(cells)
     if "" in names:
@@ -145,7 +187,7 @@ def _refuse_lost_names(path: Path, text: str, start: int, names: list[str], mark
                 raise GraphFileError(
                     f"{path}, line {text.count(chr(10), 0, line.start()) + 1} ({line[0][:60]!r}): "
                     f"this may be a comment or an edge, since names here start with {marker}; "
-                    f"pass comments='' to read such lines, or put a space after a comment's {marker}"
+                    f"pass comments='' to read such lines, or put a space after the {marker}"
                 )
 
 
@@ -173,18 +215,30 @@ def _follow_types(links: Links, column: Any) -> None:
         links.ends, links.weight = mirrored(links.ends, links.weight, both_ways)
 
 
-def _describe(
-    table: Table, frame: Any, ends: list[int], weights: int | None, kinds: int | None
-) -> tuple[str, list[str]]:
+def _links(
+    table: Table, columns: _Columns, names: list[str], ends: np.ndarray, weight: np.ndarray | None
+) -> Links:
+    """The links, with what the file's top says of them and notes on how it was read."""
+
     def title(column: int) -> str:
         named = table.header and column < len(table.header) and table.header[column]
         return repr(named) if named else f"column {column}"
 
-    form = f"an edge list ({SEPARATORS[table.separator]}, {'a' if table.header else 'no'} header)"
-    notes = [f"ends from {title(ends[0])} and {title(ends[1])}"]
-    if weights is not None:
-        notes.append(f"weights from {title(weights)}")
-    unused = [c for c in frame if c not in (*ends, weights, kinds) and (frame[c] != "").any()]
-    if unused:
+    notes = [f"ends from {title(columns.ends[0])} and {title(columns.ends[1])}"]
+    if columns.weights is not None:
+        notes.append(f"weights from {title(columns.weights)}")
+    filled = {column for row in table.head for column, cell in enumerate(row) if cell.strip()}
+    if unused := sorted(filled - {*columns.ends, columns.weights, columns.kinds}):
         notes.append(f"ignored {', '.join(map(title, unused))}")
-    return form, notes + table.notes
+    if table.titles:
+        more = f" and {len(table.titles) - 1} more above the table" * (len(table.titles) > 1)
+        notes.append(f"skipped the line {table.titles[0].strip()[:40]!r}{more}")
+    if not names[-1].isdecimal() and len(set(map(str.casefold, names))) < len(names):
+        notes.append("names that differ only in letter case are different nodes")
+    named_pair = not table.header and len(names) > 4 and not any(map(is_number, names[:2]))
+    if named_pair and weight is None and np.count_nonzero(ends < 2) == 2:
+        notes.append(f"took {names[:2]} for an edge; if that is a header, pass header=True")
+    if table.num_comments:
+        notes.append(f"skipped comments among the rows ({table.num_comments:,})")
+    form = f"an edge list ({SEPARATORS[table.separator]}, {'a' if table.header else 'no'} header)"
+    return Links(names, ends, weight, _stated_direction(table.text[: table.start]), form, notes)

@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -10,23 +11,28 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 
 from neuromap_pyg.datasets.edge_list import WEIGHT_NAMES, find_name
-from neuromap_pyg.datasets.links import Links, mirrored, number_integers, read_weights
+from neuromap_pyg.datasets.links import Links, integer_ends, mirrored, number_integers, read_weights
+from neuromap_pyg.datasets.plain_rows import read_plain_numbers
 from neuromap_pyg.datasets.table_layout import blank_comments, plain
 from neuromap_pyg.datasets.text_table import SPACES, GraphFileError, Table
 
 # A header's node count is believed up to this, plus ten nodes for each link in the file.
 _FREE_NODES = 1_000_000
+MATRIX_MARKET = re.compile(r"(?i)%MatrixMarket([ \t]+\w+){4}")
+GML = re.compile(r"(?m)^[ \t]*graph\s*\[")
+PAJEK = re.compile(r"(?mi)^[ \t]*\*(vertices|edges|arcs|links)([ \t]+\d.*|[ \t]*)$")
 Weight = str | int | bool | None
 
 
 def read_matrix_market(path: Path, text: str, weight: Weight) -> Links:
-    text = text.lstrip()
-    banner = text.partition("\n")[0].lower().split()
-    if len(banner) != 5 or banner[3] == "complex" or banner[4] not in ("general", "symmetric"):
+    found = MATRIX_MARKET.search(text)
+    banner = found[0].lower().split() if found else []
+    if not found or banner[3] == "complex" or banner[4] not in ("general", "symmetric"):
         raise GraphFileError(
-            f"{path}, line 1: expected a real, integer or pattern matrix, general or symmetric"
+            f"{path}: expected a line like '%%MatrixMarket matrix coordinate real general' at the "
+            "top, for a real, integer or pattern matrix that is general or symmetric"
         )
-    size = re.compile(r"(?m)^[ \t]*[^%\s].*").search(text)
+    size = re.compile(r"(?m)^[ \t]*[^%\s].*").search(text, found.end())
     shape = size[0].split() if size else []
     if size is None or len(shape) != 2 + (banner[2] != "array") or not "".join(shape).isdecimal():
         raise GraphFileError(f"{path}: the comments must be followed by the matrix's size")
@@ -37,21 +43,22 @@ def read_matrix_market(path: Path, text: str, weight: Weight) -> Links:
     text = blank_comments(text, size.end(), "%", SPACES)[0]
     width = 1 if banner[2] == "array" else 2 + (banner[3] != "pattern")
     table = Table(path, text, size.end(), SPACES, width)
-    frame = table.read(ragged=True)
     symmetric = banner[4] == "symmetric"
-    dense = count * (count + 1) // 2 if symmetric else count**2
-    if len(frame) != (stated := dense if width == 1 else int(shape[2])):
-        cause = f"{stated:,} entries are announced, but {len(frame):,} follow"
-        raise _error(path, text, size.start(), cause)
-    values: np.ndarray | None
-    if width == 1:  # column by column; of a symmetric matrix, the lower triangle
-        values = read_weights(table, frame, 0)
-        cells = np.triu_indices(count) if symmetric else np.divmod(np.arange(dense), count)
-        ends = np.stack(cells[::-1])[:, values != 0] + 1
-        values = None if weight is False else values[values != 0]
+    if width == 1:
+        values = read_weights(table, table.read(), 0)
+        stated = count * (count + 1) // 2 if symmetric else count**2
     else:
-        ends = _vertex_numbers(table, frame, np.array([1, count]))
-        values = read_weights(table, frame, 2) if width == 3 and weight is not False else None
+        ends, values = _numbered_links(
+            table, np.array([1, count]), width == 3 and weight is not False
+        )
+        stated = int(shape[2])
+    if len(values) != stated:
+        cause = f"{stated:,} entries are announced, but {len(values):,} follow"
+        raise _error(path, text, size.start(), cause)
+    if width == 1:  # column by column; of a symmetric matrix, the lower triangle
+        cells = np.triu_indices(count) if symmetric else np.divmod(np.arange(stated), count)
+        ends = np.stack(cells[::-1])[:, values != 0] + 1
+        values = np.ones(ends.shape[1]) if weight is False else values[values != 0]
     ids, notes = _declared_ids(count, ends)
     names = list(map(str, ids.tolist()))
     return Links(names, _positions(ids, ends), values, not symmetric, "Matrix Market", notes)
@@ -64,7 +71,7 @@ def read_pajek(path: Path, text: str, weight: Weight) -> Links:
     sections: list[tuple[str, Table]] = []
     for head, stop in zip(heads, [*(h.start() for h in heads[1:]), len(text)], strict=True):
         kind, table = head[1].lower(), Table(path, text[:stop], min(head.end(), stop), SPACES, 3)
-        if kind == "vertices" and not sections and re.match(r"\s*(\d+|$)", head[2]):
+        if kind == "vertices" and not sections and re.match(r"\s*(\d{1,18}(?!\S)|$)", head[2]):
             labels = _vertex_labels(table)
             count = int(head[2].split()[0]) if head[2].strip() else len(labels)
         elif kind in ("edges", "arcs", "links", "edgeslist", "arcslist", "matrix"):
@@ -102,7 +109,9 @@ def read_gml(path: Path, text: str, weight: Weight) -> Links:
 
     # NetworkX refuses repeated links unless told of them, and reads 1e-05 as 1.
     text = re.sub(r"(?m)^[ \t]*multigraph[ \t]+\d", "", text)
-    text = re.sub(r"(?m)^(\s*graph\s*\[)", r"\1 multigraph 1 ", text, count=1)
+    body = GML.split(text, maxsplit=1)[1]
+    opening = "\n" * text.count("\n", 0, len(text) - len(body)) + "graph [ multigraph 1 "
+    text = opening + body
     text = re.sub(r'("[^"]*")|(?<=\s)(-?\d+)(?=[eE][-+]?\d)', lambda m: m[1] or f"{m[2]}.0", text)
     try:
         graph = nx.parse_gml(text, label=None)
@@ -124,7 +133,7 @@ def read_graphml(path: Path, content: bytes, weight: Weight) -> Links:
             graph = nx.read_graphml(
                 io.BytesIO(content), edge_key_type=lambda _: object(), force_multigraph=True
             )
-    except (nx.NetworkXError, ParseError, ValueError, KeyError) as error:
+    except (nx.NetworkXError, ParseError, ValueError, LookupError) as error:
         raise GraphFileError(f"{path}: not valid GraphML: {error}") from None
     links = _links_of(path, graph, "GraphML", weight)
     if all(re.fullmatch(r"n\d+", name) for name in links.names):  # as igraph and yEd number them
@@ -189,14 +198,7 @@ def _pajek_links(
     kind: str, table: Table, bounds: np.ndarray, weight: Weight
 ) -> tuple[np.ndarray, np.ndarray]:
     if kind in ("edges", "arcs", "links"):
-        # Rows may leave out the weight, and may end in drawing options.
-        frame = table.read(ragged=True)
-        ends, values = _vertex_numbers(table, frame, bounds), np.ones(len(frame))
-        if weight is not False and (frame[2] != "").any():
-            if frame[2].dtype.kind == "O":
-                frame[2] = frame[2].astype(str).replace(r"^(c|l|w|p)?$", "1", regex=True)
-            values = read_weights(table, frame, 2)
-        return ends, values
+        return _numbered_links(table, bounds, weight is not False, optional=True)
     found = []
     for row, (_, cells) in enumerate(table.rows()):
         try:
@@ -215,9 +217,24 @@ def _pajek_links(
     return np.array([entry[:2] for entry in found], np.int64).reshape(-1, 2).T, values
 
 
+def _numbered_links(
+    table: Table, bounds: np.ndarray, weighted: bool, optional: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of two node numbers, perhaps followed by a weight and by Pajek's drawing options."""
+    third = weighted and (not optional or any(len(row) > 2 for row in table.head))
+    narrow = table if third or not weighted else replace(table, width=2)
+    found = read_plain_numbers(narrow, 2 if third else None)
+    if found and found[0].size and bounds[0] <= found[0].min() and found[0].max() <= bounds[1]:
+        return found[0], found[1] if third else np.ones(found[0].shape[1])
+    frame = table.read(ragged=True)
+    ends, values = _vertex_numbers(table, frame, bounds), np.ones(len(frame))
+    if weighted and optional and frame[2].dtype.kind == "O":
+        frame[2] = frame[2].astype(str).replace(r"^[clwp]?$", "1", regex=True)
+    return ends, read_weights(table, frame, 2) if weighted else values
+
+
 def _vertex_numbers(table: Table, frame: Any, bounds: np.ndarray) -> np.ndarray:
-    if all(frame[column].dtype == np.int64 for column in (0, 1)):
-        ends = np.stack([frame[column].to_numpy() for column in (0, 1)])
+    if (ends := integer_ends(frame, [0, 1])) is not None:
         wrong = (ends < bounds[0]) | (ends > bounds[1])
     else:
         ends = np.stack([table.numbers(frame, column, "node number") for column in (0, 1)])

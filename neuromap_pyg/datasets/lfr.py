@@ -77,14 +77,14 @@ def lfr_graph(
 
     # Degrees that no simple graph has lose links; the next draw aims higher to make up for that.
     aim, best = float(avg_degree), None
-    for _ in range(min(max(int(3e6 / (num_nodes * avg_degree)), 4), 100)):
+    for attempt in range(min(max(int(3e5 / (num_nodes * avg_degree)), 4), 100)):
         degrees = PowerLaw.with_mean(degree_exponent, aim, max_degree)
         draw = _draw(degrees, sizes, seats, mu, directed, rng)
         if draw is None:
             continue
         if best is None or draw.miss(avg_degree, mu) < best.miss(avg_degree, mu):
             best = draw
-        if best.miss(avg_degree, mu) <= 0.5:
+        if best.miss(avg_degree, mu) <= (0.5 if attempt < 3 else 1):
             break
         aim *= min(max(avg_degree / max(draw.mean_degree, 1e-9), 0.9), 1.1)
         aim = min(aim, 1.25 * avg_degree)
@@ -163,14 +163,17 @@ class _Draw:
     def to_data(self, rng: np.random.Generator) -> Data:
         num_nodes = len(self.memberships)
         new_id = rng.permutation(num_nodes)
-        row, col = (
-            new_id[np.concatenate([self.inside[:, end], self.between[:, end]])] for end in (0, 1)
-        )
+        links = new_id.astype(np.int32).take(np.concatenate([self.inside, self.between]))
+        edge_index = np.empty((2, len(links) * (1 if self.directed else 2)), np.int64)
+        # Read as one int64, a pair of int32 sorts by its second half: the source.
+        keys = edge_index[1]
+        halves = keys.view("<i4").reshape(-1, 2)
+        halves[: len(links), 0], halves[: len(links), 1] = links[:, 1], links[:, 0]
         if not self.directed:
-            row, col = np.concatenate([row, col]), np.concatenate([col, row])
-        keys = row << 32 | col
+            halves[len(links) :] = links
         keys.sort()
-        edge_index = np.stack([keys >> 32, keys & 0xFFFFFFFF])
+        np.right_shift(keys, 32, out=edge_index[0])
+        keys &= 2**32 - 1
         memberships = torch.empty(self.memberships.shape, dtype=torch.int64)
         memberships[new_id] = torch.from_numpy(self.memberships).long()
         data = Data(edge_index=torch.from_numpy(edge_index), num_nodes=num_nodes)

@@ -86,7 +86,10 @@ def seat_members(
     limit = seats_before[np.searchsorted(-sizes, -needs, side="right")]
     shuffle_within_limits(community, limit, _state(rng))
 
-    shared = np.flatnonzero(np.bincount(node)[node] > 1)
+    seats = np.bincount(node)
+    if seats.max() > len(sizes):
+        return None
+    shared = np.flatnonzero(seats[node] > 1)
     for attempt in range(200):
         keys = node[shared] * len(sizes) + community[shared]
         twice = np.delete(shared, np.unique(keys, return_index=True)[1])

@@ -8,6 +8,8 @@ import numpy as np
 
 from neuromap_pyg.datasets.text_table import Table
 
+_CHUNK = 1 << 14  # rows whose temporaries stay in the CPU's cache
+
 
 @dataclass
 class Links:
@@ -24,8 +26,14 @@ class Links:
 
 
 def match_key(name: str) -> str:
-    """Equal for names that differ only in surrounding spaces or in how accents are stored."""
-    return unicodedata.normalize("NFC", name.strip())
+    """Equal for names that look the same, whatever their spaces or the encoding of accents."""
+    return unicodedata.normalize("NFC", name.strip().replace("\xa0", " "))
+
+
+def integer_ends(frame: Any, columns: list[int]) -> np.ndarray | None:
+    """Two columns as int64 [2, rows], if they hold nothing else."""
+    ends = [frame[column].to_numpy() for column in columns]
+    return np.stack(ends) if all(end.dtype == np.int64 for end in ends) else None
 
 
 def number_integers(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -33,7 +41,7 @@ def number_integers(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     import pandas as pd
 
     if ends.min(initial=0) < 0 or ends.max(initial=0) > 4 * ends.size:
-        codes, ids = pd.factorize(ends.ravel(), sort=True)
+        codes, ids = pd.factorize(ends.ravel(), sort=True, size_hint=_CHUNK)
         return ids, codes.reshape(ends.shape)
     used = np.zeros(ends.max(initial=0) + 1, bool)
     used[ends] = True
@@ -50,7 +58,7 @@ def number_names(cells: np.ndarray) -> tuple[list[str], np.ndarray]:
     """
     import pandas as pd
 
-    codes, distinct = pd.factorize(cells.ravel())
+    codes, distinct = pd.factorize(cells.ravel(), size_hint=_CHUNK)
     names = [name.strip() for name in distinct.tolist()]
     joined = "".join(names)
     if not joined.isascii() or len(joined) != sum(map(len, distinct)):
@@ -86,31 +94,35 @@ def mirrored(
     return result, None if weight is None else np.concatenate([weight, weight[chosen]])
 
 
-def reciprocity(ends: np.ndarray, weight: np.ndarray | None) -> tuple[bool, bool]:
-    """Whether some link is also listed the other way, and whether all are, with equal weights."""
+def is_symmetric(ends: np.ndarray, weight: np.ndarray | None) -> bool:
+    """Whether the links, reversed, are the same links with the same weights."""
     from pandas.util import hash_array
 
-    source, target = ends
-    backward = source > target
-    num_backward, num_forward = np.count_nonzero(backward), np.count_nonzero(source < target)
-    if not (num_backward and num_forward):
-        return False, False
-    keys = np.minimum(source, target)
-    keys <<= 31
-    keys |= np.maximum(source, target)
-    balanced = num_backward == num_forward
-    if balanced and weight is not None:
-        # A 64-bit checksum of (pair, weight) spares sorting the weights along with the keys.
-        sums = hash_array(hash_array(keys) + weight.view(np.uint64))
-        balanced = sums.sum(where=backward) == sums.sum(where=source < target)
-    keys <<= 1
-    keys |= backward
-    keys.sort()
-    some = bool(((keys[1:] ^ keys[:-1]) == 1).any())
-    if not (some and balanced):
-        return some, False
-    keys = keys[keys >> 32 != (keys >> 1) & (2**31 - 1)] if 2 * num_forward < len(keys) else keys
-    if ((keys[::2] ^ keys[1::2]) == 1).all():
-        return True, True
-    is_backward = (keys & 1).astype(bool)  # with repeats, mirrors are not next to each other
-    return True, np.array_equal(keys[~is_backward] + 1, keys[is_backward])
+    if ends[0].sum() != ends[1].sum():
+        return False
+    # Comparing 64-bit checksums of the two sets spares sorting them.
+    sums = [0, 0]
+    for start in range(0, ends.shape[1], _CHUNK):
+        chunk = slice(start, start + _CHUNK)
+        salt = 0 if weight is None else hash_array(weight[chunk]).view(np.int64)
+        for side in (0, 1):
+            keys = ends[side, chunk] << 32 | ends[1 - side, chunk]
+            sums[side] += int(hash_array(keys + salt).sum())
+    return (sums[0] - sums[1]) % 2**64 == 0
+
+
+def has_mutual_links(ends: np.ndarray) -> bool:
+    """Whether some link is also listed the other way."""
+    if (ends[0] <= ends[1]).all() or (ends[0] >= ends[1]).all():
+        return False
+    keys = np.empty(ends.shape[1], np.int64)
+    for start in range(0, len(keys), _CHUNK):
+        source, target = ends[:, start : start + _CHUNK]
+        pair = np.minimum(source, target) << 31 | np.maximum(source, target)
+        keys[start : start + _CHUNK] = pair << 1 | (source > target)
+    # Most directed graphs show it in a sample of their pairs.
+    for sample in (keys.compress(keys.astype(np.uint8) < 8), keys):
+        sample.sort()
+        if ((sample[1:] ^ sample[:-1]) == 1).any():
+            return True
+    return False

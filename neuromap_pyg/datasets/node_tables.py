@@ -55,11 +55,16 @@ class NodeTable:
             links.notes.append(f"took the first row of {path.name} for a header")
 
         new = self.nodes < 0
+        if new[-1] and keys[-1].casefold() in ("total", "totals", "sum", "grand total"):
+            raise table.error(len(keys) - 1, "this looks like a row of totals; remove it")
         if new.any():
             self.nodes[new] = np.arange(new.sum()) + len(links.names)
             links.names = links.names + [cell.strip() for cell in self.frame[self.key][new]]
             links.ids = links.ids and links.ids + links.names[len(links.ids) :]
-            links.notes.append(f"added {new.sum():,} nodes that only {path.name} lists")
+            links.notes.append(
+                f"added the names that only {path.name} lists as nodes without links "
+                f"({new.sum():,}, such as {links.names[-1]!r})"
+            )
 
     def classes(self, num_nodes: int) -> np.ndarray:
         """Class names [N, M], "" for none. M is above 1 only in LFR's lists of communities."""
@@ -84,18 +89,22 @@ class NodeTable:
         listed[self.nodes] = True
         if not listed.all():
             raise GraphFileError(
-                f"{self.table.path}: {(~listed).sum():,} nodes have no row of features, such as "
-                f"{names[listed.argmin()]!r}"
+                f"{self.table.path}: there is no row for {names[listed.argmin()]!r} "
+                f"(nodes without features: {(~listed).sum():,})"
             )
         # A table that serves for both must not hand the classes to an unsupervised method.
-        header = self.table.header or [""] * self.table.width
-        classes = [c for c in self.columns if find_name([header[c]], _LABEL_NAMES[:1]) == 0]
-        classes += [c for c in self.columns if find_name([header[c]], ["labels?"]) == 0]
-        columns = [column for column in self.columns if column not in classes]
-        if classes:
-            notes.append(f"left {', '.join(repr(header[c]) for c in classes)} out of the features")
+        header = (self.table.header or []) + [""] * self.frame.shape[1]
+        left_out = [
+            column
+            for column in self.columns
+            if find_name([header[column]], [*CLASS_NAMES, "labels?"]) == 0
+            or (header[column] and _is_text(self.frame[column]))
+        ]
+        columns = sorted(set(self.columns) - set(left_out))
+        if left_out:
+            notes.append(f"left {', '.join(repr(header[c]) for c in left_out)} out of the features")
         if not columns:
-            raise self.table.error(0, "there are classes, but no features")
+            raise self.table.error(0, "no column holds features, which are numbers")
         x = np.empty((len(columns), len(self.nodes)), np.float32)
         for values, column in zip(x, columns, strict=True):
             numbers = self.table.numbers(self.frame, column, f"feature {header[column]}".strip())
@@ -120,6 +129,10 @@ def number_classes(cells: np.ndarray) -> tuple[list[str], np.ndarray]:
     return names, ids
 
 
+def _is_text(column: Any) -> bool:
+    return column.dtype.kind == "O" and not any(is_number(str(cell).strip()) for cell in column)
+
+
 def _is_header(cells: list[str]) -> bool:
     keyed = find_name(cells, _KEY_NAMES) is not None
     if len(cells) < 2 or (keyed and len(cells) == 2 and is_number(cells[1])):
@@ -129,8 +142,7 @@ def _is_header(cells: list[str]) -> bool:
 
 def _key_column(table: Table, lookups: list[dict[str, int]]) -> int:
     """The column that names the nodes: by its header, or else the first whose cells do."""
-    rows: list[Any] = [cells for _, (_, cells) in zip(range(100), table.rows(), strict=False)]
-    header = table.header or []
+    rows, header = table.head, table.header or []
     named = [find_name(header, [pattern]) for pattern in _KEY_NAMES]
     candidates = [*(column for column in named if column is not None), 0, *range(len(header))]
     for column in candidates:

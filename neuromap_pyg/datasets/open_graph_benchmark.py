@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy._core.multiarray import _reconstruct, scalar  # type: ignore[attr-defined]
+from numpy._core.multiarray import _reconstruct, scalar
 from torch_geometric.data import Data
 from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.storage import GlobalStorage
@@ -85,7 +85,8 @@ class _OgbDataset(StoredDataset):
         folder = self._folder / "split" / (split_type or self.meta_info["split"])
         if not folder.is_dir():
             raise DatasetUnavailable(
-                f"{self.name} has no split in {folder}; copy split/ there from {self.meta_info['url']}"
+                f"{self.name} has no split in {folder}; "
+                f"copy split/ there from {self.meta_info['url']}"
             )
         with _reading():
             return read(split_type)
@@ -110,11 +111,15 @@ class OgbLinkDataset(_OgbDataset, PygLinkPropPredDataset):
         return self._split(super().get_edge_split, split_type)
 
 
-_TASKS = {"node": OgbNodeDataset, "graph": OgbGraphDataset, "link": OgbLinkDataset}
+_TASKS: dict[str, type[_OgbDataset]] = {
+    "node": OgbNodeDataset,
+    "graph": OgbGraphDataset,
+    "link": OgbLinkDataset,
+}
 
 
 def open_dataset(name: str, root: Path, **options: Any) -> StoredDataset:
-    catalog = {}
+    catalog: dict[str, tuple[str, type[_OgbDataset], dict[str, str]]] = {}
     for task, build in _TASKS.items():
         with (files(f"ogb.{task}proppred") / "master.csv").open(encoding="utf-8") as file:
             keys, *columns = zip(*csv.reader(file), strict=True)

@@ -123,7 +123,7 @@ class _Blocks:
 
 def _fill_distinct(keys: Tensor, draw: Callable[[int], Tensor]) -> None:
     """Fill `keys` with draws, and draw again for repeats and for −1."""
-    done, kept = 0, []
+    done, kept = 0, list[Tensor]()
     while done < len(keys):
         rest = keys[done:]
         for chunk in rest.split(_chunk_size(keys)):

@@ -1,5 +1,6 @@
 """A user's own graph, from a file."""
 
+import codecs
 import os
 import re
 from pathlib import Path
@@ -10,7 +11,7 @@ from torch_geometric.data import Data
 
 from neuromap_pyg.datasets import graph_formats
 from neuromap_pyg.datasets.edge_list import find_name, read_edge_list
-from neuromap_pyg.datasets.links import Links, mirrored, reciprocity
+from neuromap_pyg.datasets.links import Links, has_mutual_links, is_symmetric, mirrored
 from neuromap_pyg.datasets.node_tables import CLASS_NAMES, NodeTable, number_classes
 from neuromap_pyg.datasets.table_layout import Dialect
 from neuromap_pyg.datasets.text_table import GraphFileError, read_file
@@ -56,12 +57,16 @@ def read_graph(
     Returns:
         `edge_index` [2, E], with both directions of an undirected edge and with repeats kept;
         `node_names`, a list of N strings; and `summary`, which says how the file was read. Where
-        there are any: `edge_weight` [E], `x` [N, F], and `y` [N] (−1 if unknown) with `class_names`.
+        given: `edge_weight` [E], `x` [N, F], and `y` [N] (−1 if unknown) with `class_names`.
     """
     if directed not in (None, True, False) or header not in (None, True, False):
         raise ValueError(
             f"directed and header are true, false or unset, not {directed!r}, {header!r}"
         )
+    try:
+        codecs.lookup(encoding)
+    except LookupError as error:
+        raise ValueError(str(error)) from None
     file = Path(path).expanduser()
     dialect = Dialect(separator, header, decimal, comments)
     links = _read_links(file, encoding, dialect, source, target, weight)
@@ -105,14 +110,13 @@ def _read_links(
 ) -> Links:
     if ".graphml" in path.name.lower() or b"<graphml" in read_file(path, None, _HEAD):
         return graph_formats.read_graphml(path, read_file(path, None), weight)
-    text = read_file(path, encoding)
-    head = text[:_HEAD]
-    if re.match(r"(?i)\s*%+MatrixMarket", head):
-        return graph_formats.read_matrix_market(path, text, weight)
-    if re.search(r"(?mi)^[ \t]*\*(vertices|edges|arcs|links)([ \t]+\d.*|[ \t]*)$", head):
-        return graph_formats.read_pajek(path, text, weight)
-    if re.search(r"(?m)^[ \t]*graph\s*\[", head):
-        return graph_formats.read_gml(path, text, weight)
+    head = read_file(path, encoding, _HEAD)
+    if "%matrixmarket" in head.lower() or (".mtx" in path.name.lower() and head):
+        return graph_formats.read_matrix_market(path, read_file(path, encoding), weight)
+    if graph_formats.PAJEK.search(head):
+        return graph_formats.read_pajek(path, read_file(path, encoding), weight)
+    if graph_formats.GML.search(head):
+        return graph_formats.read_gml(path, read_file(path, encoding), weight)
     if re.match(
         r'\s*(<\?xml|<!DOCTYPE|<html|<gexf|\{\s*"|\[\s*[\[{]|(strict )?(di)?graph .*\{)', head
     ):
@@ -120,15 +124,21 @@ def _read_links(
             f"{path}: this is no edge list, Matrix Market, Pajek, GML or GraphML file; it starts "
             f"with {head.strip()[:30]!r}"
         )
-    return read_edge_list(path, text, dialect, source, target, weight)
+    return read_edge_list(path, encoding, dialect, source, target, weight)
 
 
 def _oriented(links: Links, directed: bool | None) -> tuple[Data, list[str]]:
     """The graph with both directions of its undirected edges, and the facts about it."""
     ends, weight = links.ends, links.weight
-    if weight is not None and (weight == 1).all():
+    lowest, highest = (weight.min(), weight.max()) if weight is not None and len(weight) else (1, 1)
+    if weight is None or lowest == highest == 1:
         weight = None
-    some_mutual, symmetric = reciprocity(ends, weight)
+    else:
+        fits = highest < 1e30 and (lowest or weight.min(where=weight > 0, initial=1)) > 1e-30
+        weight = weight.astype(np.float32 if fits else np.float64)
+    symmetric = is_symmetric(ends, weight)
+    stated = links.directed if directed is None else directed
+    some_mutual = not stated and not symmetric and has_mutual_links(ends)
     count, loops = ends.shape[1], np.count_nonzero(ends[0] == ends[1])
     reason = "as asked"
     if directed is None and links.directed is not None:
@@ -138,7 +148,7 @@ def _oriented(links: Links, directed: bool | None) -> tuple[Data, list[str]]:
         reason = "only some links are listed both ways"
         if not some_mutual:
             reason = "no link is listed both ways; pass directed=True to keep their direction"
-    if symmetric:
+    if symmetric and count > loops:
         directed, reason, count = False, "every link is listed both ways", (count + loops) // 2
     elif not directed:
         ends, weight = mirrored(ends, weight)
@@ -155,10 +165,8 @@ def _oriented(links: Links, directed: bool | None) -> tuple[Data, list[str]]:
     facts.append(f"{'directed' if directed else 'undirected'} ({reason})")
     if weight is None:
         return data, [*facts, "unweighted"]
-    lowest, highest = weight.min(), weight.max()
-    fits = highest < 1e30 and (lowest or weight.min(where=weight > 0, initial=1)) > 1e-30
-    data.edge_weight = torch.from_numpy(weight.astype(np.float32 if fits else np.float64))
-    return data, [*facts, f"weighted ({lowest:g} to {highest:g})"]
+    data.edge_weight = torch.from_numpy(weight)
+    return data, [*facts, f"weighted ({lowest:,.7g} to {highest:,.7g})"]
 
 
 def _class_attribute(links: Links, labels: str | os.PathLike[str] | None) -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from neuromap_pyg.datasets.text_table import (
+    SAMPLE_LINES,
     SPACES,
     GraphFileError,
     Table,
@@ -17,7 +18,6 @@ from neuromap_pyg.datasets.text_table import (
 )
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces"}
-_SAMPLE_LINES = 100
 _MAX_TITLE_LINES = 12
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
@@ -62,24 +62,25 @@ def find_table(
     width = _usual_width(rows)
 
     first = _first_data_row(rows, width, is_header) if dialect.header is not False else 0
+    if max(first, bool(dialect.header)) == len(rows):
+        raise GraphFileError(f"{path}: there are no rows of data below the header")
+    if first and lines[first - 1].count('"') % 2 and lines[first].count('"') % 2:
+        first -= 1  # no title, but a quoted name with a line break
+    elif first and 1 < len(rows[first - 1]) < width and not is_header(rows[first - 1]):
+        # Straight above rows of names, two cells are a row that lacks its last ones.
+        adjacent = sample[first - 1].end() == sample[first].start()
+        first -= adjacent and not all(is_number(row[0]) for row in rows[first:])
     first = max(first, 1) if dialect.header else first
     header = None
-    if first and (dialect.header or is_header(rows[first - 1]) or len(rows[first - 1]) >= width):
+    if first and (dialect.header or is_header(rows[first - 1]) or len(rows[first - 1]) == width):
         header = rows[first - 1]
     titles = lines[: first - (header is not None)]
     if header is None and dialect.header is not False and remarks:  # as in SNAP's files
         named = _cells(remarks[-1], separator), _cells(remarks[-1], SPACES)
         header = next((c for c in named if len(c) == width and is_header(c)), None)
-    if first == len(rows):
-        raise GraphFileError(f"{path}: there are no rows of data below the header")
 
-    notes = [f"skipped the title {titles[0].strip()[:40]!r}"] if titles else []
-    if len(titles) > 1:
-        notes[0] += f" and {len(titles) - 1} more lines above the table"
     start = sample[first].start()
     text, count = blank_comments(text, start, dialect.comments, separator)
-    if count:
-        notes.append(f"skipped {count:,} comments among the rows")
 
     width = len(header) if header else width
     decimal, cells = dialect.decimal, [cell for row in rows[first:] for cell in row[1:]]
@@ -90,7 +91,7 @@ def find_table(
     # Room for empty cells at the ends of rows spares the reader its slow path.
     if all(len(row) <= width for row in rows[first:]):
         width = max(width, len(next(split_rows([lines[first]], separator))))
-    return Table(path, text, start, separator, width, decimal, header, notes)
+    return Table(path, text, start, separator, width, decimal, header, tuple(titles), count)
 
 
 def blank_comments(text: str, start: int, markers: str, separator: str) -> tuple[str, int]:
@@ -117,7 +118,7 @@ def _sample(text: str, markers: str) -> tuple[list[re.Match[str]], list[str]]:
                 remarks.append(line.lstrip(markers + " \t"))
         elif line.strip(' \t,;|"'):
             sample.append(match)
-            if len(sample) == _SAMPLE_LINES:
+            if len(sample) == SAMPLE_LINES:
                 break
     return sample, remarks
 

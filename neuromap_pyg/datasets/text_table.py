@@ -9,8 +9,9 @@ import re
 import warnings
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from typing import Any
 import numpy as np
 
 SPACES = " "  #: the separator that stands for any run of spaces and tabs
+SAMPLE_LINES = 100
+_ONE_PIECE = 1 << 22  # characters
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
@@ -26,19 +29,24 @@ class GraphFileError(ValueError):
 
 
 def read_file(path: Path, encoding: str | None, size: int = -1) -> Any:
-    """The text of a file that may be compressed; its bytes without an `encoding`."""
+    with open_file(path, encoding) as file:
+        return file.read(size)
+
+
+@contextmanager
+def open_file(path: Path, encoding: str | None, newline: str | None = None) -> Iterator[Any]:
+    """A file that may be compressed, as text; as bytes without an `encoding`."""
     opener = _OPENERS.get(path.suffix.lower(), open)
     try:
-        with opener(path, "rt" if encoding else "rb", encoding=encoding) as file:
-            return file.read(size)
+        with opener(path, "rt" if encoding else "rb", encoding=encoding, newline=newline) as file:
+            yield file
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        with opener(path, "rt", encoding=error.encoding, errors="replace") as file:
+            line = next((number for number, text in enumerate(file, 1) if "\ufffd" in text), 1)
         raise GraphFileError(
             f"{path}, line {line}: this is not {error.encoding} text; save it as UTF-8 text "
             "(from a spreadsheet: CSV UTF-8), or pass its encoding, such as cp1252 or utf-16"
         ) from None
-    except LookupError as error:
-        raise ValueError(str(error)) from None
     except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError) as error:
         raise GraphFileError(f"{path}: cannot be decompressed: {error}") from None
 
@@ -65,33 +73,21 @@ class Table:
     width: int
     decimal: str | None = None  #: None where the file has yet to show it
     header: list[str] | None = None
-    notes: list[str] = field(default_factory=list)  #: what was skipped, for the summary
+    titles: tuple[str, ...] = ()  #: the lines skipped above the header
+    num_comments: int = 0  #: among the rows
 
     def read(self, text_columns: Collection[int] = (), *, ragged: bool = False) -> Any:
         """A `DataFrame` without the empty rows. Missing cells hold ""."""
         import pandas as pd
 
-        stream = io.BytesIO(self._bytes)
-        stream.seek(self._first_byte)
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-                frame = pd.read_csv(
-                    stream,
-                    sep=r"\s+" if self.separator == SPACES else self.separator,
-                    names=range(self.width),
-                    dtype=dict.fromkeys(text_columns, object),
-                    decimal=self.decimal if self.decimal == "," != self.separator else ".",
-                    na_filter=False,
-                    skipinitialspace=True,
-                )
+            frame = self._parse(text_columns)
         except pd.errors.ParserError:
             frame = None
         # pandas takes the surplus cells of a long first row for an index.
         if frame is None or len(next(self.rows(), (0, ()))[1]) > self.width:
-            return (
-                self._widened(ragged).read(text_columns).iloc[:, : None if ragged else self.width]
-            )
+            frame = self._widened(ragged).read(text_columns)
+            return frame if ragged else frame.iloc[:, : self.width]
         if all(dtype.kind == "O" for dtype in frame.dtypes):
             blank = frame[frame[0].to_numpy() == ""].map(lambda cell: not str(cell).strip())
             if blank.size:
@@ -102,9 +98,11 @@ class Table:
         """A column as finite float64 values."""
         import pandas as pd
 
+        if self.separator == ";" and self.decimal is None:
+            self._refuse_thousands_points(column, meaning)
         cells = values = frame[column]
         if cells.dtype.kind not in "iuf":
-            cells = cells.map(self._as_written).astype(str).str.strip()
+            cells = cells.astype(str).str.strip()
             values = pd.to_numeric(self._with_points(cells, meaning), errors="coerce")
         values = values.to_numpy(np.float64)
         if not np.isfinite(values).all():
@@ -125,6 +123,11 @@ class Table:
                 line = first + reader.line_num
         except csv.Error:
             raise GraphFileError(f"{self.path}, line {line}: a quote is never closed") from None
+
+    @cached_property
+    def head(self) -> list[list[str]]:
+        """The cells of the first rows."""
+        return [cells for _, cells in islice(self.rows(), SAMPLE_LINES)]
 
     def error(self, row: Any, cause: str) -> GraphFileError:
         line, cells = next(islice(self.rows(), int(row), None), ("at the end", []))
@@ -157,6 +160,30 @@ class Table:
     def _first_byte(self) -> int:
         return len(self.text[: self.start].encode())
 
+    def _parse(self, text_columns: Collection[int]) -> Any:
+        import pandas as pd
+
+        stream = io.BytesIO(self._bytes)
+        stream.seek(self._first_byte)
+        parse = partial(
+            pd.read_csv,
+            stream,
+            sep=r"\s+" if self.separator == SPACES else self.separator,
+            names=range(self.width),
+            dtype=dict.fromkeys(text_columns, object),
+            decimal="," if self.decimal == "," != self.separator else ".",
+            na_filter=False,
+            skipinitialspace=" " in self.text,
+        )
+        if len(self.text) < _ONE_PIECE:
+            return parse(low_memory=False)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            frame = parse()
+        # Parsed in pieces, a column may have become numbers in some and text in others.
+        mixed = {c for c in frame if frame[c].dtype == object and c not in text_columns}
+        return self._parse({*text_columns, *mixed}) if mixed else frame
+
     def _widened(self, ragged: bool) -> "Table":
         """The table with room for its longest row, where the surplus is allowed or empty."""
         width, row = self.width, 0
@@ -172,13 +199,21 @@ class Table:
             raise self.error(row, "a quote is never closed, or the row has too many separators")
         return replace(self, width=width)
 
-    def _as_written(self, cell: Any) -> str:
-        # pandas converts a long column in pieces, so some cells may be numbers already.
-        return cell if isinstance(cell, str) else str(cell).replace(".", self.decimal or ".")
+    def _refuse_thousands_points(self, column: int, meaning: str) -> None:
+        """Spreadsheets that separate with semicolons may write 980, 1.250 and 12."""
+        cells = [row[column].strip() if row[column:] else "" for row in self.head]
+        grouped = [bool(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell)) for cell in cells]
+        others = [cell for cell, has_point in zip(cells, grouped, strict=True) if not has_point]
+        if any(grouped) and others and all(cell.isdecimal() and len(cell) < 4 for cell in others):
+            raise self.error(
+                grouped.index(True),
+                f"the point in the {meaning} may mark decimals or thousands; pass decimal='.' or "
+                "remove the thousands separators",
+            )
 
     def _with_points(self, cells: Any, meaning: str) -> Any:
         commas = cells.str.fullmatch(r"[-+]?[\d.]*,\d+([eE][-+]?\d+)?")
-        if not commas.any():
+        if not commas.any() and self.decimal != ",":
             return cells
         points = cells.str.contains(".", regex=False)
         if self.decimal == "." or points.any():

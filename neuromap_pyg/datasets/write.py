@@ -16,7 +16,7 @@ from torch import Tensor
 from neuromap_pyg.functional.flow import Flow, compute_flow
 from neuromap_pyg.functional.graph import Graph, is_integer
 
-_FORMULA = re.compile(r"(?!-\d+$)'*(\s*[-=+@＝＋－＠]|[\t\r\n])")
+_FORMULA = re.compile(r"(?!-\d+\Z)'*(\s*[-=+@＝＋－＠]|[\t\r\n])")
 _NOT_IN_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -122,7 +122,7 @@ class _Result:
 
     def by_cluster(self) -> list[int]:
         """The nodes cluster by cluster, those with the most flow first."""
-        return np.lexsort((-np.array(self.flow), self.cluster)).tolist()
+        return np.lexsort((-np.array(self.flow), np.array(self.cluster))).tolist()
 
 
 def _write_csv(file: TextIO, result: _Result) -> None:

@@ -1,0 +1,396 @@
+import gzip
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+
+from neuromap_pyg.datasets import GraphFileError, edge_list, plain_rows, read_graph
+
+pytest.importorskip("pandas")
+
+CLEAN = "source,target,weight\n007,NA,1.5\nNA,Zoë,2\nZoë,007,0.25\n7,C#,4\n"
+EDGES = [("007", "NA", 1.5), ("NA", "Zoë", 2), ("Zoë", "007", 0.25), ("7", "C#", 4)]
+ROWS = CLEAN.partition("\n")[2]
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="edges.txt"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write
+
+
+def arcs(data):
+    weight = data.edge_weight.tolist() if "edge_weight" in data else [1] * data.num_edges
+    ends = ([data.node_names[node] for node in side] for side in data.edge_index.tolist())
+    return Counter(zip(*ends, weight, strict=True))
+
+
+def both_ways(edges):
+    return Counter([*edges, *((v, u, weight) for u, v, weight in edges if u != v)])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        ROWS,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r").rstrip(),
+        CLEAN.replace("\n", "\n\n  \n,,\n"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("2\n", "2,,\n"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " \t "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        ROWS.replace(",", " ").replace(".", ","),
+        ROWS.replace(",", "\t").replace(".", ","),
+        CLEAN.replace("1.5", '"1,5"').replace("0.25", '"0,25"'),
+        CLEAN.replace("Zoë,007", '"Zoe\u0308","007"'),
+        "My network, 2024\nExported by,Ann\n\n" + CLEAN,
+        "My network,,\n" + ROWS,
+        "hero,friend,meetings\n" + ROWS,
+        "A list of all my edges\n" + ROWS.replace(",", " "),
+        "sep=,\n" + CLEAN,
+        "# a comment\n% another\n" + CLEAN.replace("2\n", "2 # why\n  # more, and more\n"),
+        "gene_x,gene_y,Edge Weight\n" + ROWS,
+        "WEIGHT,Id,To,FROM\n" + "".join(f"{w},9,{v},{u}\n" for u, v, w in EDGES),
+        ",u,v,weight\n" + "".join(f"{i},{u},{v},{w}\n" for i, (u, v, w) in enumerate(EDGES)),
+        "".join(f"{u} {v} {{'weight': {w}, 'color': 'red'}}\n" for u, v, w in EDGES),
+    ],
+)
+def test_every_spelling_gives_the_clean_files_graph(file, text):
+    data = read_graph(file(text))
+    assert data.node_names == ["007", "NA", "Zoë", "7", "C#"]
+    assert arcs(data) == both_ways(EDGES)
+    assert "5 nodes, 4 edges, undirected" in data.summary
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("10 9\n9 2\n", ["2", "9", "10"]),
+        ("10,9\n,\n9,2\n", ["2", "9", "10"]),
+        ("7 07\n7 +7\n", ["7", "07", "+7"]),
+        ("1 2\n" * 200 + "1 02\n1.0 1e0\n", ["1", "2", "02", "1.0", "1e0"]),
+        (f"{2**62} 1\n", ["1", str(2**62)]),
+        (f"{10**30} {2**63}\n", [str(2**63), str(10**30)]),
+        ("true,false\nnan,null\n", ["true", "false", "nan", "null"]),
+        ("<b>,=1+1\n", ["<b>", "=1+1"]),
+        ("Ann Lee,Bob Ray\nBob Ray,Cy\n", ["Ann Lee", "Bob Ray", "Cy"]),
+        ('"Lee, Ann"\tBob\n', ["Lee, Ann", "Bob"]),
+        ("node1,node2\nnode2,node3\n", ["node1", "node2", "node3"]),
+        ("node1,node2\na,b\n", ["a", "b"]),
+        ("a b\n1 2\n", ["1", "2"]),
+        ("Edges of May 2024\n1 2\n2 3\n", ["1", "2", "3"]),
+        ("% bip unweighted\n1 1\n2 1\n", ["left 1", "right 1", "left 2"]),
+    ],
+)
+def test_names_stay_as_written(file, text, names):
+    assert read_graph(file(text)).node_names == names
+
+
+@pytest.mark.parametrize(
+    ("text", "directed", "expected"),
+    [
+        ("a b\nb c\nc c\n", None, "ab ba bc cb cc"),
+        ("a b\nb c\n", True, "ab bc"),
+        ("a b\nb a\nc c\n", None, "ab ba cc"),
+        ("a b\nb a\nc c\n", False, "ab ba cc"),
+        ("a b\nb a\nb c\n", None, "ab ba bc"),
+        ("a b\nb a\nb c\n", False, "ab ab ba ba bc cb"),
+        ("a b\nb c\nc a\n", True, "ab bc ca"),
+        ("a b\na b\n", None, "ab ab ba ba"),
+        ("% asym unweighted\na b\n", None, "ab"),
+        ("# Directed graph: x\na b\n", None, "ab"),
+        ("# Directed graph: x\na b\n", False, "ab ba"),
+        ("Source,Target,Type\na,b,Directed\n", None, "ab"),
+        ("Source,Target,Type\na,b,Directed\nb,c,undirected\n", None, "ab bc cb"),
+    ],
+)
+def test_direction(file, text, directed, expected):
+    data = read_graph(file(text), directed=directed)
+    assert arcs(data) == Counter((*pair, 1) for pair in expected.split())
+
+
+def test_unequal_weights_in_the_two_directions_are_directed(file):
+    data = read_graph(file("1 2 1\n2 1 2\n2 3 2\n3 2 1\n"))
+    assert data.edge_weight.tolist() == [1, 2, 2, 1]
+    assert "4 arcs, directed" in data.summary
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "\n# c\na,b,heavy\n", "line 8.*'heavy' is not a finite number"),
+        (CLEAN + "a,b,-1\n", "line 6.*negative"),
+        (CLEAN + "a,b,inf\n", "line 6.*finite"),
+        (CLEAN + "a,b\n", "line 6.*weight is missing"),
+        ("a,b,\n" + ROWS, "line 1.*weight is missing"),
+        (CLEAN + "Total,,7\n", "line 6.*target is missing"),
+        (CLEAN + "a,b,1,5\n", "line 6.*4 fields"),
+        ("source,target\na,b,1\n", "line 2.*3 fields"),
+        (CLEAN + '"a,b,1\nb,c,1\n', "line 6.*quote"),
+        (CLEAN + '"a,b,1\nb",c,1\n', "line 6.*quote"),
+        ("a\tb\t1,250\nb\tc\t3\n", "line 1.*decimals or thousands"),
+        ("a;b;980\nb;c;1.250\n", "line 2.*decimals or thousands"),
+        ("a;b;1,5\nb;c;2.5\n", "line 2.*one decimal mark"),
+        ("a,#metoo\n#metoo,b\n", "line 2.*comment or an edge"),
+        ("34\n1 2\n2 3\n", "line 1.*target is missing"),
+        ("target,weight\na,1\n", "source and a target"),
+        ("0 1 0 0 1\n1 0 0 0 0\n", "no edge list"),
+        ("a,b\nZoë,b\n".encode("cp1252"), "line 2.*UTF-8"),
+        ("a,b\nb\0,c\n", "line 2.*NUL"),
+        ('{"nodes": [], "links": []}', "no edge list"),
+        ("source,target\n", "no rows"),
+        ("", "no rows"),
+    ],
+)
+def test_broken_and_ambiguous_files_name_the_line_and_cause(file, text, message):
+    with pytest.raises(GraphFileError, match=message):
+        read_graph(file(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "edge"),
+    [
+        ("a\tb\t1,250\n", {"decimal": ","}, ("a", "b", 1.25)),
+        ("#a,#b\n", {"comments": ""}, ("#a", "#b", 1)),
+        ("a b -1\n", {"weight": False}, ("a", "b", 1)),
+        ("from,to\n", {"header": False}, ("from", "to", 1)),
+        ("x,y\na,b\n", {"header": True}, ("a", "b", 1)),
+        ("a,1 b\n", {"separator": " "}, ("a,1", "b", 1)),
+        ("a likes b\n", {"target": 2, "weight": False}, ("a", "b", 1)),
+        ("n,y,x\n3,b,a\n", {"source": "x", "target": "y", "weight": "n"}, ("a", "b", 3)),
+        ("a,ë\n".encode("utf-16"), {"encoding": "utf-16"}, ("a", "ë", 1)),
+        ("a b 1e-60\n", {}, ("a", "b", 1e-60)),
+    ],
+)
+def test_options_settle_what_the_file_cannot(file, text, options, edge):
+    assert arcs(read_graph(file(text), directed=True, **options)) == {edge: 1}
+
+
+def test_the_summary_says_what_was_guessed(file):
+    summary = read_graph(file("user,friend\na,b\nb,c\nc,A\n")).summary
+    assert "commas, no header" in summary
+    assert "took ['user', 'friend'] for an edge" in summary
+    assert "differ only in letter case" in summary
+    summary = read_graph(file("Survey\nfrom;to;year\n1;2;1999\n# no more\n")).summary
+    assert "ignored 'year'; skipped the line 'Survey'; skipped comments" in summary
+
+
+def test_a_bad_byte_deep_in_a_long_file_has_its_line(file):
+    with pytest.raises(GraphFileError, match=r"line 300001.*UTF-8"):
+        read_graph(file(b"1 2\n" * 300_000 + b"\xff 3\n"))
+
+
+def test_gzip(file):
+    packed = gzip.compress(CLEAN.encode())
+    assert arcs(read_graph(file(packed, "edges.CSV.GZ"))) == both_ways(EDGES)
+    with pytest.raises(GraphFileError, match="decompressed"):
+        read_graph(file(packed[:-9], "edges.csv.gz"))
+
+
+def outcome(path):
+    try:
+        data = read_graph(path)
+    except GraphFileError as error:
+        return str(error)
+    return data.node_names, data.edge_index.tolist(), arcs(data), data.summary
+
+
+@pytest.mark.parametrize("seed", range(48))
+def test_the_fast_way_reads_what_pandas_reads(file, monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    separator = rng.choice([",", ";", "\t", " ", ", "])
+    name = ["{}", "{}00000000000001", "ë{}", '"a {}"'][seed % 4].format
+    weights = ["1", "0.5", "2.", ".25", "1e-3", "2.5E+2", "0", "0.30000000000000004"]
+    rows = [
+        [name(u), name(v), weights[w]][: 2 + (seed % 3 > 0)]
+        for u, v, w in rng.integers([1, 1, 0], [3000, 3000, len(weights)], (1500, 3)).tolist()
+    ]
+    odd = ["007", "-1", "", "x" * 40, "1.5.", "1e", "# c", '"a""b"', '"a', "9" * 19, " 5 ", "1,5"]
+    if seed >= 12:
+        rows[-2][seed // 12 % len(rows[-2])] = odd[rng.integers(len(odd))]
+    end = rng.choice(["\n", "\r\n", "\n\n"])
+    path = file("% title" + end + end.join(separator.join(row) for row in rows))
+    expected = outcome(path)
+
+    monkeypatch.setattr(plain_rows, "MIN_SIZE", 0)
+    monkeypatch.setattr(plain_rows, "_BLOCK", 3000)
+    monkeypatch.setattr(edge_list, "_HEAD", 9000 if seed % 4 == 0 else 18_000)
+    if seed < 12 and seed % 3:
+        monkeypatch.setattr(edge_list.Table, "read", lambda *_: pytest.fail("took the slow way"))
+    assert outcome(path) == expected
+
+
+TRIANGLE = [("a", "b", 1.5), ("b", "c", 1), ("c", "c", 2)]
+NUMBERED = [("1", "2", 1.5), ("2", "3", 1), ("3", "3", 2)]
+VERTICES = '*Vertices 4\n1 "a" 0.1 0.2\n2 b\n% a comment\n3 "c"\n4 "d e"\n'
+MATRIX = "%%MatrixMarket matrix {}\n% a comment\n"
+GML = """Creator "x"
+graph [ directed {}
+node [ id 5 label "a" gt 1 ] node [ id 6 label "b" gt 1 ]
+node [ id 7 label "c" gt 2 ] node [ id 8 label "d e" gt 2 ]
+edge [ source 5 target 6 value 15e-1 ] edge [ source 6 target 7 ] edge [ source 7 target 7 value 2 ]
+]"""
+GRAPHML = """<graphml xmlns="http://graphml.graphdrawing.org/xmlns">
+<key id="w" for="edge" attr.name="Weight" attr.type="double"><default>2</default></key>
+<graph edgedefault="{}"><node id="a"/><node id="b"/><node id="c"/><node id="d e"/>
+<edge source="a" target="b"><data key="w">1.5</data></edge>
+<edge source="b" target="c"><data key="w">1</data></edge><edge source="c" target="c"/>
+</graph></graphml>"""
+
+
+@pytest.mark.parametrize("fast", [False, True])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (VERTICES + "*Edges 3\n1 2 1.5 c Blue\n2 3\n\n3 3 2", both_ways(TRIANGLE)),
+        ("*Network x\n" + VERTICES + "*arcs\n1 2 1,5\n2 3 1\n3 3 2\n*Edges", TRIANGLE),
+        (VERTICES + "*Arcs\n1 2 1.5\n3 3 2\n*Edges\n2 3\n", [*TRIANGLE, ("c", "b", 1)]),
+        (VERTICES + "*Matrix\n0 1.5 0 0\n0 0 1 0\n0 0 2 0\n0 0 0 0\n", TRIANGLE),
+        (VERTICES + "*Arcslist\n1 2 3\n", [("a", "b", 1), ("a", "c", 1)]),
+        ("*Vertices 4\n*Links\n1 2 1.5\n2 3 1\n3 3 2\n", both_ways(NUMBERED)),
+        (MATRIX.format("coordinate real general") + "4 4 3\n1 2 1.5\n2 3 1\n3 3 2\n", NUMBERED),
+        (
+            MATRIX.format("coordinate real symmetric") + "4 4 3\n2 1 1.5\n3 2 1\n3 3 2\n",
+            both_ways(NUMBERED),
+        ),
+        (
+            MATRIX.format("array real general")
+            + "4 4\n"
+            + "0\n" * 4
+            + "1.5\n0\n0\n0\n0\n1\n2\n"
+            + "0\n" * 5,
+            NUMBERED,
+        ),
+        (GML.format(0), both_ways(TRIANGLE)),
+        (GML.format(1), TRIANGLE),
+        (GRAPHML.format("undirected"), both_ways(TRIANGLE)),
+        (GRAPHML.format("directed"), TRIANGLE),
+    ],
+)
+def test_graph_formats_keep_direction_weights_and_isolated_nodes(
+    file, monkeypatch, text, expected, fast
+):
+    pytest.importorskip("networkx")
+    if fast:
+        monkeypatch.setattr(plain_rows, "MIN_SIZE", 0)
+    data = read_graph(file("\ufeff" + text.replace("\n", "\r\n")))
+    assert data.num_nodes == len(data.node_names) == 4
+    assert arcs(data) == Counter(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (VERTICES + "*Edges\n1 2\n1 9\n", "line 9.*from 1 to 4"),
+        (VERTICES + "4 again\n", "line 7.*no other"),
+        (VERTICES + "*States\n", "line 7.*States"),
+        (MATRIX.format("coordinate pattern general") + "2 3 0\n", "line 3.*square"),
+        (MATRIX.format("coordinate pattern general") + "2 2 2\n1 2\n", "line 3.*but 1 follow"),
+        (MATRIX.format("coordinate real general") + "2 2 1\n1 2\n", "line 4.*weight is missing"),
+        (MATRIX.format("coordinate complex general") + "2 2 0\n", "real, integer or pattern"),
+        (GML.format(0)[:-1], "not valid GML"),
+        (GML.format(0).replace("15e-1", "-1"), "from 5 to 6 has the value -1"),
+        (GRAPHML.format("directed")[:-3], "line 6"),
+    ],
+)
+def test_broken_graph_formats(file, text, message):
+    pytest.importorskip("networkx")
+    with pytest.raises(GraphFileError, match=message):
+        read_graph(file(text))
+
+
+def test_a_huge_declared_size_costs_no_memory(file):
+    text = MATRIX.format("coordinate pattern general") + f"{10**12} {10**12} 1\n1 {10**12}\n"
+    data = read_graph(file(text))
+    assert data.node_names == ["1", str(10**12)]
+    assert "left out" in data.summary.lower()
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "Zoë b\n007 a\n7 a\nlone b\n",
+        "character,house\nZoë,b\n007,a\n7,a\nlone,b\nNA,\n",
+        "Houses\n\nCLASS;Label;Id\nb;x;Zoë\na;y;007\na;z;7\nb;w;lone\n-1;v;NA\n",
+    ],
+)
+def test_labels_are_keyed_by_name(file, labels):
+    data = read_graph(file(CLEAN), labels=file(labels, "labels.csv"))
+    assert data.node_names == ["007", "NA", "Zoë", "7", "C#", "lone"]
+    assert data.y.tolist() == [0, -1, 1, 0, -1, 1]
+    assert data.class_names == ["a", "b"]
+
+
+def test_features_are_keyed_by_name_and_never_hold_the_classes(file):
+    nodes = file("id;x;class;note;z\n2;-1,5;1;ok;3\n1;0;0;ok;4\n", "nodes.csv")
+    data = read_graph(file("1 2\n"), features=nodes, labels=nodes)
+    assert torch.equal(data.x, torch.tensor([[0, 4], [-1.5, 3]]))
+    assert data.y.tolist() == [0, 1]
+    assert read_graph(file("1 2\n"), features=file(",0,1\n2,5,6\n1,7,8\n", "x")).x[0, 1] == 8
+
+
+def test_node_attributes_and_ids_of_gml(file):
+    pytest.importorskip("networkx")
+    path = file(GML.format(0))
+    assert read_graph(path).y.tolist() == [0, 0, 1, 1]
+    assert read_graph(path, labels="label").y.tolist() == [0, 1, 2, 3]
+    assert read_graph(path, labels=file("8 0\n5 1\n", "y")).y.tolist() == [1, -1, -1, 0]
+
+
+@pytest.mark.parametrize(
+    ("option", "text", "message"),
+    [
+        ("labels", "x a\ny a\n", "no row names a node"),
+        ("labels", "1 a\n2 b\n1 c\n", "line 3.*has a row already"),
+        ("labels", "id,colour,shape\n1,a,b\n", "which of the columns"),
+        ("features", "1 0.5\n", "no row for '2'"),
+        ("features", "id,x\n1,0.5\n2,\n", "line 3.*feature x is missing"),
+        ("features", "id,x\n1,1\n2,2\nTotal,3\n", "line 4.*totals"),
+    ],
+)
+def test_broken_node_tables(file, option, text, message):
+    with pytest.raises(GraphFileError, match=message):
+        read_graph(file("1 2\n"), **{option: file(text, "nodes.txt")})
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "facts"),
+    [
+        ("email-eu-core/email-Eu-core.txt.gz", None, "1,005 nodes, 25,571 arcs (642 self-loops)"),
+        ("email-eu-core/email-Eu-core.txt", "email-Eu-core-department-labels.txt", "42 classes"),
+        ("polblogs/polblogs.gml", None, "1,490 nodes, 19,090 arcs (3 self-loops)"),
+        ("polblogs/polblogs.net", None, "1,490 nodes, 19,087 edges and 3 self-loops"),
+        ("football/football.gml", None, "115 nodes, 613 edges"),
+        ("dolphins/dolphins.gml", None, "62 nodes, 159 edges"),
+        ("dolphins/dolphins.mtx", None, "62 nodes, 159 edges"),
+        ("game-of-thrones/got-edges.csv", None, "107 nodes, 352 edges"),
+        ("game-of-thrones/got-network.graphml", None, "107 nodes, 352 edges"),
+        ("wiki-vote/Wiki-Vote.txt", None, "7,115 nodes, 103,689 arcs"),
+        ("ca-condmat/CA-CondMat.txt", None, "23,133 nodes, 93,439 edges and 58 self-loops"),
+        ("ca-grqc/ca-GrQc.txt", None, "5,242 nodes, 14,484 edges and 12 self-loops"),
+        ("email-enron/email-Enron.txt.gz", None, "36,692 nodes, 183,831 edges"),
+        ("facebook-ego/facebook_combined.txt", None, "4,039 nodes, 88,234 edges"),
+        ("konect/opsahl-usairport/out.opsahl-usairport", None, "1,574 nodes, 28,236 arcs"),
+        ("jazz/jazz.net", None, "198 nodes, 2,742 edges"),
+        ("power-grid/power.mtx", None, "4,941 nodes, 6,594 edges"),
+        ("pubmed-graph/edges.csv", "labels.csv", "19,717 nodes, 44,324 edges"),
+        ("lfr/undirected_n10000_mu0.3/network.dat", None, "10,000 nodes, 76,426 edges"),
+        ("lfr/directed_n1000/network.dat", "community.dat", "1,000 nodes, 15,381 arcs"),
+        ("lfr/overlapping_n150_mu0.1/network.dat", "community.dat", "17 classes, 30 nodes in sev"),
+    ],
+)
+def test_real_files_have_their_published_counts(real_data, name, labels, facts):
+    path = real_data / name
+    data = read_graph(path, labels=labels and path.with_name(labels))
+    assert facts in data.summary
+    if "edges" in facts:
+        assert f" {(data.edge_index[0] < data.edge_index[1]).sum():,} edges" in facts
+        assert data.is_undirected()

@@ -1,0 +1,166 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+import torch
+from scipy.optimize import linear_sum_assignment
+from sklearn import metrics as sklearn
+from torch_geometric.data import Data
+
+from neuromap_pyg import metrics
+from tests.graphs import dense_adjacency, random_graph
+
+
+def matched_accuracy(y, labels):
+    counts = sklearn.cluster.contingency_matrix(y, labels)
+    return counts[linear_sum_assignment(counts, maximize=True)].sum() / len(y)
+
+
+ORACLES = [
+    (metrics.ami, sklearn.adjusted_mutual_info_score),
+    (metrics.nmi, sklearn.normalized_mutual_info_score),
+    (metrics.ari, sklearn.adjusted_rand_score),
+    (metrics.accuracy, matched_accuracy),
+]
+
+
+@pytest.mark.parametrize(("score", "oracle"), ORACLES)
+@pytest.mark.parametrize(
+    ("count", "classes", "clusters"),
+    [(7, 2, 3), (50, 1, 5), (200, 150, 3), (300, 100, 120), (20_000, 2, 3), (3000, 40, 7)],
+)
+def test_agreement_equals_the_oracle(score, oracle, count, classes, clusters):
+    rng = np.random.default_rng(count)
+    y = (rng.random(count) ** 3 * classes).astype(int)
+    labels = np.where(rng.random(count) < 0.5, y % clusters, rng.integers(clusters, size=count))
+    assert score(y, labels) == pytest.approx(oracle(y, labels), abs=1e-9)
+
+
+@pytest.mark.parametrize("score", [score for score, _ in ORACLES])
+def test_only_the_grouping_of_labelled_nodes_counts(device, score):
+    for same in ([0], [3, 3, 3], [0, 1, 2], [0, 0, 1]):
+        assert score(same, [10**15 - label for label in same]) == 1
+    y, labels = [0, 0, 1, 1, 2, 2], [0, 0, 0, 1, 1, 2]
+    expected = pytest.approx(score(y, labels))
+    assert score(torch.tensor([-1, *y, 5], device=device), [7, *labels, -1]) == expected
+    assert score(torch.tensor([*y, math.nan])[:, None], [*labels, 0]) == expected
+    assert score(list("aabbcc"), labels) == expected
+
+
+def test_accuracy_finds_the_best_matching_of_unrelated_partitions():
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        sizes = rng.integers(1, 30, (2, 1))
+        y, labels = (rng.random((2, rng.integers(1, 600))) ** 2 * sizes).astype(int)
+        assert metrics.accuracy(y, labels) == pytest.approx(matched_accuracy(y, labels))
+
+
+def test_a_million_nodes_neither_overflow_nor_need_a_dense_table():
+    nodes = np.arange(1_000_000)
+    assert metrics.ari(nodes % 2, nodes % 4) == pytest.approx(0.5, abs=1e-5)
+    assert metrics.ami(nodes // 1000, nodes) == pytest.approx(0, abs=1e-9)
+    assert metrics.accuracy(nodes // 10, nodes // 5) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        ([0, 1], "same nodes"),
+        ([0, 1, -2], "-1 for none"),
+        ([0.5, 1, 1], "whole numbers"),
+        ([-1, -1, -1], "no node"),
+        (torch.eye(3), "argmax"),
+    ],
+)
+def test_bad_labels_are_named(labels, cause):
+    with pytest.raises(ValueError, match=cause):
+        metrics.ami([0, 0, 1], labels)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("directed", [False, True])
+def test_structural_scores_equal_networkx(device, directed, weighted):
+    nx = pytest.importorskip("networkx")
+    edge_index, weight = random_graph(1, directed=directed, weighted=weighted)
+    matrix = dense_adjacency(edge_index, weight, 30).numpy()
+    labels = torch.arange(30) ** 2 % 7
+    groups = [set(np.flatnonzero(labels == label).tolist()) for label in labels.unique()]
+    graph, both = (nx.DiGraph(links) for links in (matrix, matrix + matrix.T))
+    given = edge_index.to(device), labels, None if weight is None else weight.to(device)
+    assert metrics.modularity(*given, resolution=0.7) == pytest.approx(
+        nx.community.modularity(graph, groups, resolution=0.7)
+    )
+    # NetworkX counts a directed cut in both directions, and its volume in one.
+    expected = np.mean([nx.conductance(both, group, weight="weight") / 2 for group in groups])
+    assert metrics.conductance(*given) == pytest.approx(expected)
+
+
+def test_codelength_of_two_bridged_triangles(device):
+    def code(*rates):
+        return -sum(rate / 14 * math.log2(rate / sum(rates)) for rate in rates)
+
+    edges = torch.tensor([[0, 0, 1, 2, 3, 3, 4], [1, 2, 2, 3, 4, 5, 5]], device=device)
+    edge_index, labels = torch.cat([edges, edges.flip(0)], 1), [0, 0, 0, 9, 9, 9]
+    expected = code(1, 1) + 2 * code(1, 2, 2, 3)
+    assert metrics.codelength(edge_index, labels) == pytest.approx(expected, abs=1e-12)
+    expected = code(2, 2) + 2 * code(2, 2, 2, 3)
+    assert metrics.codelength(edge_index, labels, markov_time=2) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("score", [metrics.modularity, metrics.conductance, metrics.codelength])
+def test_unlabelled_nodes_leave_with_their_links(device, score):
+    matrix = dense_adjacency(*random_graph(2), 30).to(device)
+    labels = torch.arange(30, device=device) % 4 - 1
+    kept = labels >= 0
+    assert score(matrix, labels) == pytest.approx(score(matrix[kept][:, kept], labels[kept]))
+    assert score(torch.empty(2, 0, dtype=torch.int64, device=device), [0, 1, 1]) == 0
+
+
+def test_evaluate_gives_every_score():
+    edge_index, weight = random_graph(3)
+    data = Data(edge_index=edge_index, edge_weight=weight, y=torch.arange(30) % 3, num_nodes=30)
+    labels = torch.arange(30) % 6 * 2
+    expected = {score.__name__: oracle(data.y, labels) for score, oracle in ORACLES}
+    for score in (metrics.modularity, metrics.conductance, metrics.codelength):
+        expected[score.__name__] = score(edge_index, labels, weight)
+    assert metrics.evaluate(data, labels) == pytest.approx(expected | {"num_clusters": 6})
+    del data.y
+    assert math.isnan(metrics.evaluate(data, labels)["ami"])
+
+
+def plain_overlapping_nmi(x, y):
+    def h(event):
+        return -event.mean() * math.log(event.mean()) if event.any() else 0
+
+    def entropy(column):
+        return h(column) + h(~column)
+
+    def given(a, b):
+        neither, only_b, only_a, both = (h(i & j) for i, j in itertools.product((~a, a), (~b, b)))
+        if neither + both < only_a + only_b:
+            return entropy(a)
+        return neither + only_a + only_b + both - entropy(b)
+
+    entropies = [sum(map(entropy, cover.T)) for cover in (x, y)]
+    left = sum(min(given(a, b) for b in q.T) for p, q in [(x, y), (y, x)] for a in p.T)
+    return (sum(entropies) - left) / 2 / max(entropies)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_overlapping_nmi_equals_the_formula(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random((200, 7)) < [0.01, 0.01, 0.1, 0.1, 0.3, 0.6, 0.8]
+    y = (x ^ (rng.random(x.shape) < 0.02 * seed))[:, 2:]
+    labelled = x.any(1) & y.any(1)
+    expected = pytest.approx(plain_overlapping_nmi(x[labelled], y[labelled]))
+    assert metrics.overlapping_nmi(x, y) == expected
+    ids = torch.tensor(np.where(x, np.arange(7), -1))
+    assert metrics.overlapping_nmi(torch.tensor(y).to_sparse(), ids) == expected
+    assert metrics.overlapping_nmi(x, ids) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("cover", [torch.full((3, 2), 0.5), torch.eye(3).long()])
+def test_covers_that_are_no_sets_are_refused(cover):
+    with pytest.raises(ValueError, match="booleans"):
+        metrics.overlapping_nmi(cover, [0, 1, 1])
