@@ -7,6 +7,8 @@ import signal
 import sys
 import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
@@ -15,6 +17,7 @@ from typing import Any
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.utils import env_override
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
@@ -46,18 +49,26 @@ def main() -> None:
         arguments[first:first] = ["hydra.run.dir=.", "hydra.output_subdir=null"]
     sys.argv[1:] = [as_override(argument, sweeping) for argument in arguments]
     wants_traceback = os.environ.get("HYDRA_FULL_ERROR") == "1"
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves errors to the handler below
+    guard = nullcontext if wants_traceback else _short_errors
+
+    def job(config: DictConfig) -> None:
+        with guard():
+            if status := run(config):
+                sys.exit(status)
+
+    # With this variable set, Hydra leaves errors to the guard.
+    with env_override({"HYDRA_FULL_ERROR": "1"}), guard():
+        hydra.main("pkg://neuromap_pyg.configs", "config", version_base="1.3")(job)()
+
+
+@contextmanager
+def _short_errors() -> Iterator[None]:
     try:
-        hydra.main("pkg://neuromap_pyg.configs", "config", version_base="1.3")(run)()
+        yield
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except (HydraException, OmegaConfBaseException, YAMLError, OSError) as error:
-        if wants_traceback:
-            raise
         sys.exit(f"neuromap-pyg: {_short_message(error)}")
-    finally:
-        if not wants_traceback:
-            del os.environ["HYDRA_FULL_ERROR"]
 
 
 def _short_message(error: Exception) -> str:
@@ -85,13 +96,8 @@ def as_override(argument: str, sweeping: bool = False) -> str:
     return f"{'++' if is_option else ''}{key}={value}"
 
 
-def run(config: DictConfig) -> None:
-    """Run the cells that the folder lacks, then report on the folder."""
-    if status := _run(config):
-        sys.exit(status)
-
-
-def _run(config: DictConfig) -> int:
+def run(config: DictConfig) -> int:
+    """Run the cells that the folder lacks, report on the folder, and return the exit status."""
     job = HydraConfig.get()
     sweeping = job.mode == RunMode.MULTIRUN
     own_folder = Store(Path(job.runtime.output_dir))

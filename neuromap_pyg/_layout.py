@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import networkx
 import numpy as np
 import scipy.sparse
+from scipy.spatial.distance import cdist
 
 # Clusters beyond the largest this many share one disc: more cannot be told apart.
-MAX_DISCS = 150
+MAX_DISCS = 300
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 _CANDIDATE_DIRECTIONS = np.exp(2j * np.pi * np.arange(24) / 24)
 
@@ -20,7 +21,6 @@ class Discs:
     sizes: np.ndarray  #: [D]
     centers: np.ndarray  #: [D, 2]
     links: np.ndarray  #: [D, D] the weight between different discs
-    num_clusters: int  #: more than D where the last disc holds all the smaller ones
 
     @property
     def radii(self) -> np.ndarray:
@@ -57,7 +57,7 @@ def cluster_discs(edges: np.ndarray, weights: np.ndarray, labels: np.ndarray) ->
     links = scipy.sparse.coo_array((weights, of_node[edges]), (len(sizes),) * 2).toarray()
     links = links + links.T
     np.fill_diagonal(links, 0)
-    return Discs(of_node, sizes, _pack(np.sqrt(sizes), links), links, int(ranks.max()) + 1)
+    return Discs(of_node, sizes, _pack(np.sqrt(sizes), links), links)
 
 
 def grouped_layout(discs: Discs, order: np.ndarray) -> np.ndarray:
@@ -70,22 +70,27 @@ def grouped_layout(discs: Discs, order: np.ndarray) -> np.ndarray:
     offset = np.sqrt(place + 0.3 * (discs.sizes[discs.of_node] > 1)) * np.exp(
         1j * _GOLDEN_ANGLE * place
     )
-    return discs.centers[discs.of_node] + np.column_stack([offset.real, offset.imag])
+    return discs.centers[discs.of_node] + _points(offset)
 
 
 def _pack(radii: np.ndarray, links: np.ndarray) -> np.ndarray:
     """Put each disc in turn against the others, as near as it gets to those it is linked with."""
-    radii = 1.12 * radii + 0.02 * np.sqrt((radii**2).sum())  # room to see the links
-    centers = np.zeros(len(radii), complex)
+    gap = 0.1 * radii + min(0.02, 0.2 / np.sqrt(len(radii))) * np.hypot.reduce(radii[:MAX_DISCS])
+    radii = radii + gap  # room to see the links
+    centers, has_room = np.zeros(len(radii), complex), np.ones(len(radii), bool)
     for new in range(1, len(radii)):
         placed, reach, pull = centers[:new], radii[:new] + radii[new], links[new, :new]
-        spots = (placed[:, None] + reach[:, None] * _CANDIDATE_DIRECTIONS).ravel()
         middle = np.average(placed, weights=radii[:new] ** 2)
+        has_room[(placed.real + reach).argmax()] = True  # a free spot lies to its right
+        anchors = np.flatnonzero(has_room[:new])
+        spots = placed[anchors, None] + reach[anchors, None] * _CANDIDATE_DIRECTIONS
+        distances = cdist(_points(spots.ravel()), _points(placed))
+        is_free = (distances >= reach * (1 - 1e-9)).all(1).reshape(spots.shape)
+        has_room[anchors], spots = is_free.any(1), spots[is_free]
         target = np.average(placed, weights=pull) if pull.any() else middle
-        spots = spots[np.argsort(abs(spots - target) + 1.5 * abs(spots - middle), kind="stable")]
-        for chunk in np.array_split(spots, -(-len(spots) // 256)):
-            is_free = (abs(chunk[:, None] - placed) >= reach * (1 - 1e-9)).all(1)
-            if is_free.any():
-                centers[new] = chunk[is_free.argmax()]
-                break
-    return np.column_stack([centers.real, centers.imag])
+        centers[new] = spots[np.argmin(abs(spots - target) + 1.5 * abs(spots - middle))]
+    return _points(centers)
+
+
+def _points(numbers: np.ndarray) -> np.ndarray:
+    return np.column_stack([numbers.real, numbers.imag])

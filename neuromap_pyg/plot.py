@@ -38,7 +38,7 @@ def plot_communities(
     """Nodes coloured by `labels` [N]; above 20,000 nodes, the clusters themselves as discs.
 
     Where nodes are grouped in discs, known `classes` [N] (−1: unknown) colour them instead, so
-    that a disc of one colour is a pure cluster.
+    that a disc of one colour is a pure cluster. The 300 largest clusters get a disc.
     """
     drawing = canvas.drawing_of(data)
     labels = canvas.to_array(labels, drawing.num_nodes, "labels")
@@ -53,7 +53,7 @@ def plot_communities(
     else:
         discs = _layout.cluster_discs(drawing.edges, drawing.weights, labels)
         order, is_large = -drawing.strength, drawing.num_nodes > canvas.MAX_DRAWN_NODES
-        colors[ranks >= _layout.MAX_DISCS] = canvas.GREY
+        shown = ranks < _layout.MAX_DISCS
         if is_large:
             text += f" of {drawing.num_nodes:,} nodes; area: nodes, lines: strongest links"
         elif classes is not None:
@@ -63,12 +63,14 @@ def plot_communities(
             colors[classes == -1] = canvas.GREY
             order = _layout.rank_by_size(ranks * len(kinds) + kinds)  # minorities at the rim
             text += ", one per disc; colour: true class"
-        if count > _layout.MAX_DISCS + 1:
-            text += f"\nthe smallest {count - _layout.MAX_DISCS:,} share the dashed disc"
+        if not shown.all():
+            text += (
+                f"\nshown: the largest {_layout.MAX_DISCS}, with {shown.mean():.0%} of the nodes"
+            )
         positions = _layout.grouped_layout(discs, order)
         _draw_discs(ax, discs, filled=is_large)
         if not is_large:
-            ax.add_collection(_dots(positions, colors))
+            ax.add_collection(_dots(positions[shown], colors[shown]))
     canvas.draw_names(ax, positions, drawing, labels)
     canvas.caption(ax, text)
     ax.autoscale_view()
@@ -210,33 +212,33 @@ def plot_sweep(sweep: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def _draw_discs(ax: Axes, discs: _layout.Discs, filled: bool) -> None:
-    count = len(discs.sizes)
-    is_rest = (np.arange(count) == _layout.MAX_DISCS) & (discs.num_clusters > count)
-    first, second = np.nonzero(np.triu(discs.links) * ~is_rest)
+    count = min(len(discs.sizes), _layout.MAX_DISCS)
+    centers, sizes = discs.centers[:count], discs.sizes[:count]
+    first, second = np.nonzero(np.triu(discs.links[:count, :count]))
     weights = discs.links[first, second]
-    strongest = weights.argsort()[-3 * count :]
-    pairs = np.column_stack([first, second])[strongest]
+    strongest = weights.argsort()[-min(3 * count, 300) :]
     share = np.sqrt(weights[strongest] / (weights.max(initial=0) or 1))
-    tints = np.column_stack([np.tile([0.34, 0.38, 0.44], (len(share), 1)), 0.1 + 0.5 * share])
-    segments = list(discs.centers[pairs])
-    ax.add_collection(LineCollection(segments, colors=tints, lw=0.3 + 3 * share, zorder=0))
-    faces = canvas.palette(count) if filled else np.ones((count, 3))
-    faces[is_rest] = 0.95
-    circles = [Circle(c, r + 0.6) for c, r in zip(discs.centers, discs.radii, strict=True)]
-    outlines = PatchCollection(circles, facecolors=faces, edgecolors="#8792a2", lw=0.6, zorder=1)
-    outlines.set_linestyle(["--" if rest else "-" for rest in is_rest])
-    ax.add_collection(outlines)
-    if filled:
-        for center, size in zip(discs.centers, discs.sizes, strict=True):
-            if size > discs.sizes.sum() / 70:
-                middle = {"ha": "center", "va": "top", "fontsize": 7, "color": canvas.INK}
-                ax.annotate(f"{size:,}", center, (0, 2), textcoords="offset points", **middle)
+    # The more links of full strength, the fainter each: their total ink stays about the same.
+    share *= min(np.sqrt(40 / (share.sum() or 1)), 1)
+    tints = np.column_stack([np.tile([0.34, 0.38, 0.44], (len(share), 1)), 0.08 + 0.5 * share])
+    segments = list(centers[np.column_stack([first, second])[strongest]])
+    ax.add_collection(LineCollection(segments, colors=tints, lw=0.2 + 2.5 * share, zorder=0))
+    faces = canvas.palette(count) if filled else "white"
+    circles = [Circle(c, r + 0.6) for c, r in zip(centers, discs.radii, strict=False)]
+    ax.add_collection(
+        PatchCollection(circles, facecolors=faces, edgecolors="#8792a2", lw=0.5, zorder=1)
+    )
+    for center, size in zip(centers, sizes, strict=True):
+        if filled and size > sizes.sum() / 35:
+            style: dict[str, Any] = {"ha": "center", "va": "top", "fontsize": 7, "color": "black"}
+            ax.annotate(f"n={size:,}", center, (0, 1), textcoords="offset points", **style)
 
 
 def _dots(positions: np.ndarray, colors: np.ndarray) -> PolyCollection:
     """Nodes sized in the layout's own units, so that they fill their disc at any zoom."""
     angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
-    shape = 0.78 * np.column_stack([np.cos(angles), np.sin(angles)])
+    radius = 0.78 if len(positions) < 4000 else 1.05  # tiny gaps would only pale the colours
+    shape = radius * np.column_stack([np.cos(angles), np.sin(angles)])
     dots: Any = positions[:, None] + shape
     return PolyCollection(dots, facecolors=colors, lw=0, zorder=2)
 

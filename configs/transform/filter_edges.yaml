@@ -1,3 +1,3 @@
 _target_: neuromap_pyg.transforms.FilterEdgesBySimilarity
 metric: jaccard
-threshold: 0.0
+threshold: 0.01
