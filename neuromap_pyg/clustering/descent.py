@@ -20,8 +20,9 @@ from neuromap_pyg.functional.graph import Graph
 from neuromap_pyg.functional.map_equation import codelength
 from neuromap_pyg.nn.node_features import Features, num_channels
 
-_ROUND_EPOCHS, _LEARNING_RATE = 15, 0.05
-_MAX_RESTARTED_LINKS = 1 << 20
+_LEARNING_RATE = 0.05
+_ROUND_EPOCHS, _OPEN_ROUND_EPOCHS = 10, 20  # clusters take longer to die than to settle
+_SMALL_GRAPH, _SMALL_RESTARTS = 1000, 4  # nodes; on larger graphs restarts agree
 _FEW_CHANNELS = 16
 _STRUCTURAL_CHANNELS = 64
 
@@ -79,9 +80,11 @@ class Descent:
         return self._fit_head(rows, choose_time)
 
     def _fit_head(self, rows: Tensor, choose_time: bool) -> tuple[HeadObjective, FittedHead]:
-        is_small = self.graph.outgoing.num_entries <= _MAX_RESTARTED_LINKS
-        restarts = 2 if self.num_clusters and is_small else 1
-        epochs = self.training.epochs or _ROUND_EPOCHS
+        is_small = self.graph.num_nodes < _SMALL_GRAPH
+        restarts = _SMALL_RESTARTS if self.num_clusters and is_small else 1
+        epochs = self.training.epochs or (
+            _ROUND_EPOCHS if self.num_clusters else _OPEN_ROUND_EPOCHS
+        )
         schedule = self.training.over(Schedule(epochs, epochs, _LEARNING_RATE, restarts))
         objective = HeadObjective(rows, self.flow)
         trainer = HeadTrainer(objective, self.graph.num_nodes, schedule, choose_time, self.bar)

@@ -52,7 +52,7 @@ class PrototypeHead(nn.Module):
         weight, bias = self.affine()
         return torch.addmm(bias, rows, weight)
 
-    def only(self, columns: Tensor | slice) -> "PrototypeHead":
+    def only(self, columns: Tensor) -> "PrototypeHead":
         return PrototypeHead(self.prototypes[columns], self.bias[columns], self.max_bias)
 
 

@@ -1,5 +1,6 @@
 """Train the prototype head in rounds, between which clusters are dropped and the time is set."""
 
+import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ _EXIT_FLOWS = (0.5, 0.6, 0.7, 0.8, 0.9)
 _MAX_MARKOV_TIME = 10.0
 _MAX_BIAS = 0.1
 _FIRST_COUNT, _MAX_COUNT, _MAX_LOGITS = 64, 512, 1 << 27
-_TOLERANCE = 0.0
+_DYING = 0.25  # a cluster that keeps less than this share of its nodes through a round
+_NEAR_BEST, _PAST_BEST = 0.02, 0.1  # shortfalls of modularity, as shares of the highest
 
 
 class FittedHead(NamedTuple):
@@ -38,16 +40,15 @@ class HeadTrainer:
 
     def fit(self, num_clusters: int | None, max_clusters: int | None) -> FittedHead:
         runs = (
-            self._exactly(num_clusters, 2 - restart % 2)
-            if num_clusters
-            else self._at_most(max_clusters)
-            for restart in range(self.schedule.restarts)
+            self._exactly(num_clusters) if num_clusters else self._at_most(max_clusters)
+            for _ in range(self.schedule.restarts)
         )
         return min(runs, key=lambda run: run.cost)
 
-    def _exactly(self, count: int, surplus: int) -> FittedHead:
-        run = self._shrunk(min(surplus * count, self.num_nodes), count)
-        run = self._round(run._replace(head=PrototypeHead(run.head.prototypes, None, _MAX_BIAS)))
+    def _exactly(self, count: int) -> FittedHead:
+        run = self._shrunk(min(2 * count, self.num_nodes), count)
+        run = run._replace(head=PrototypeHead(run.head.prototypes, None, _MAX_BIAS))
+        run = self._round_keeping(run, count)
         return run._replace(cost=self.objective.hard_bits(run.head))
 
     def _at_most(self, cap: int | None) -> FittedHead:
@@ -56,53 +57,60 @@ class HeadTrainer:
         limit = min(limit, max(self.num_nodes // 2, 1))
         start = min(round(2 * self.num_nodes**0.5), _FIRST_COUNT, 2 * limit, self.num_nodes)
         best = self._coarsened(self._shrunk(start, min(start, limit)))
-        while start < limit and len(best.head) > 0.9 * start:
+        while start < limit and len(best.head) > 0.8 * start:
             start = min(2 * start, limit)
             wider = self._coarsened(self._shrunk(start, start))
-            if wider.cost >= best.cost and not self._is_finer_by_hard_modularity(wider, best):
+            if wider.cost >= best.cost:
                 break
             best = wider
         return best
-
-    def _is_finer_by_hard_modularity(self, wider: FittedHead, best: FittedHead) -> bool:
-        return False
 
     def _shrunk(self, start: int, count: int) -> FittedHead:
         """Of `start` k-means clusters, the `count` that the map equation lets grow the most."""
         run = FittedHead(self.objective.start(start), 1.0, [])
         for kept in (round((start * count) ** 0.5), count):
             if kept < len(run.head):
-                run = self._round(run)
-                order = self.objective.sizes(run.head).argsort(descending=True, stable=True)
-                run = run._replace(head=run.head.only(order[:kept]))
+                run = self._round_keeping(run, kept)
         return run
 
     def _coarsened(self, run: FittedHead) -> FittedHead:
-        """Let clusters die at ever longer Markov times; keep the round of highest modularity."""
+        """Let clusters die at ever longer Markov times, and choose a round by its modularity."""
         rounds: list[FittedHead] = []
-        exit_rate = None
+        best = -1.0
         for exit_flow in _EXIT_FLOWS:
-            run = self._round(run, exit_flow, exit_rate)
+            run = self._round(run, exit_flow)
             run = run._replace(head=run.head.only(self.objective.sizes(run.head).nonzero()[:, 0]))
-            if not self.choose_time:
-                continue
-            exit_rate, modularity = self.objective.cut(run.head)
-            # The next round trains `run.head` in place, so a copy is kept.
-            rounds.append(run._replace(head=run.head.only(slice(None)), cost=-modularity))
-            if len(rounds) > 1 and rounds[-1].cost > rounds[-2].cost * (1 - _TOLERANCE):
+            if self.choose_time:
+                modularity = self.objective.cut(run.head).modularity
+                rounds.append(run._replace(cost=-modularity))
+                best = max(best, modularity)
+                if modularity < best - _PAST_BEST * abs(best):
+                    break
+            if len(run.head) == 1:
                 break
         if not self.choose_time:
             return run._replace(cost=self.objective.hard_bits(run.head))
-        best = min(run.cost for run in rounds)
-        return [run for run in rounds if run.cost <= best + abs(best) * _TOLERANCE][-1]
+        return [run for run in rounds if -run.cost >= best - _NEAR_BEST * abs(best)][-1]
 
-    def _round(
-        self, run: FittedHead, exit_flow: float = _EXIT_FLOWS[0], exit_rate: float | None = None
-    ) -> FittedHead:
-        head, time = run.head, 1.0
+    def _round_keeping(self, run: FittedHead, count: int) -> FittedHead:
+        """A round, then its `count` largest clusters. Those that were dying are put back."""
+        before, sizes_before = run.head, self.objective.sizes(run.head)
+        run = self._round(run, _EXIT_FLOWS[0])
+        sizes = self.objective.sizes(run.head)
+        kept = (sizes * (self.num_nodes + 1) + sizes_before).argsort(descending=True)[:count]
+        head, earlier = run.head.only(kept), before.prototypes[kept]
+        dying = (sizes < _DYING * sizes_before)[kept]
+        with torch.no_grad():
+            # With the bias of the cluster that took its place, it wins the nodes around it back.
+            usurper = head(earlier).masked_fill(dying, -torch.inf).argmax(1)
+            head.bias[dying] = head.bias[usurper[dying]]
+            head.prototypes[dying] = earlier[dying]
+        return run._replace(head=head)
+
+    def _round(self, run: FittedHead, exit_flow: float) -> FittedHead:
+        head, time = copy.deepcopy(run.head), 1.0
         if self.choose_time:
-            exit_rate = self.objective.cut(head).exit_rate if exit_rate is None else exit_rate
-            time = exit_flow / max(exit_rate, exit_flow / _MAX_MARKOV_TIME)
+            time = exit_flow / max(self.objective.cut(head).exit_rate, exit_flow / _MAX_MARKOV_TIME)
         seen: list[Tensor] = []
 
         def loss() -> Tensor:
