@@ -11,7 +11,7 @@ from neuromap_pyg.clustering.base import check_cluster_count, check_positive
 # Distances held at once: what a CPU's cache holds, and what keeps a GPU busy.
 _CPU_BLOCK, _GPU_BLOCK = 1 << 19, 1 << 26
 _MIN_SAMPLE, _SAMPLE_PER_CLUSTER = 30_000, 40
-_GPU_CHECK_EVERY = 5
+_GPU_CHECK_EVERY, _HALVE_EVERY = 5, 15
 
 
 class KMeansResult(NamedTuple):
@@ -32,8 +32,9 @@ def kmeans(
 ) -> KMeansResult:
     """Minimise Σ_i ‖x_i − c(i)‖² by greedy k-means++ (Arthur, Vassilvitskii, 2007) and Lloyd.
 
-    The restarts run side by side. Beyond 30,000 points (or 40 per cluster) they run on a sample,
-    and only the best goes on to all points, block by block, so the extra memory is O(N).
+    The restarts run side by side, and the worse half of those still moving is dropped every 15
+    steps. Beyond 30,000 points (or 40 per cluster) they run on a sample, and only the best goes
+    on to all points, block by block, so the extra memory is O(N).
 
     Args:
         points: Dense [N, D]. The work is in float32 unless they are float64.
@@ -51,7 +52,9 @@ def kmeans(
     size = max(_MIN_SAMPLE, _SAMPLE_PER_CLUSTER * k)
     sample = points
     if len(points) > size:
-        chosen = torch.randperm(len(points), generator=generator)[:size]
+        # One from each stretch: a permutation would undo a shuffle made with the same seed.
+        bounds = torch.arange(size + 1) * len(points) // size
+        chosen = bounds[:-1] + torch.randint(2**31, (size,), generator=generator) % bounds.diff()
         sample = points[chosen.to(points.device)]
     sample = sample.to(torch.promote_types(points.dtype, torch.float32))
     # Distances come from inner products, which lose their digits far from the origin.
@@ -122,6 +125,8 @@ def _lloyd(
             active = active[(moved - current).square().sum((1, 2)) > threshold]
             if len(active) == 0:
                 break
+        if step % _HALVE_EVERY == 0:
+            active = active[cost[active].argsort(stable=True)[: (len(active) + 1) // 2]]
     return centers, cost
 
 

@@ -1,7 +1,6 @@
 """Label propagation."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.label_votes import vote
@@ -27,7 +26,7 @@ class LabelPropagation(Clusterer):
     def _cluster(self, graph: Graph, x: Tensor | None) -> np.ndarray:
         rng = np.random.default_rng(check_seed(self.seed))
         matrix, size = graph.undirected.to("cpu"), graph.num_nodes
-        weight = array(matrix.values(torch.float64))
+        weight = np.ones(1) if matrix.weight is None else array(matrix.weight.double())
         links = array(matrix.ptr), array(matrix.col).view(np.uint32), weight
         labels, waiting = np.arange(size, dtype=np.uint32), np.ones(size, bool)
         votes = np.zeros(size)

@@ -32,8 +32,8 @@ def make(request):
     method = getattr(clustering, request.param)
     accepted = inspect.signature(method).parameters
 
-    def build(k, epochs=5, **options):
-        training = {"epochs": epochs, "learning_rate": 0.02}
+    def build(k, epochs=3, restarts=1, **options):
+        training = {"epochs": epochs, "learning_rate": 0.02, "restarts": restarts}
         options = {"num_clusters": k, "device": "cpu", "training": training} | options
         return method(**{key: value for key, value in options.items() if key in accepted})
 
@@ -96,7 +96,7 @@ def test_weights_decide_where_the_links_do_not(make, directed):
     half, gap = torch.arange(16) % 2, (torch.arange(16)[:, None] - torch.arange(16)) % 16
     weight = torch.where(gap % 2 == 0, 1.0, 0.002) * (gap > 0) * (gap != 7) * (gap != 9)
     weight = weight.triu() + weight.tril() * (0.8 if directed else 1)
-    method = make(2, epochs=60)
+    method = make(2, epochs=40, restarts=3)
     labels = method.fit_predict(weight)
     assert_labels(labels, 16)
     assert same_partition(labels, half)

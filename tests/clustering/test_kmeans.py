@@ -31,6 +31,13 @@ def test_recovers_blobs_far_from_the_origin_and_beyond_the_sample(size, offset, 
     assert adjusted_rand_score(truth, labels.cpu()) == 1
 
 
+def test_the_sample_is_fair_to_points_shuffled_with_the_same_seed():
+    points, truth = blobs(60_000, 6, 0.05)
+    place = torch.randperm(60_000, generator=torch.Generator().manual_seed(0))
+    order = truth.argsort()[place.argsort()]
+    assert adjusted_rand_score(truth[order], kmeans(points[order], 6, seed=0).labels) == 1
+
+
 def test_the_seed_fixes_the_result(device):
     points = blobs(200, 3, 5.0)[0].to(device)
     first, again, other = (kmeans(points, 12, seed=seed).labels for seed in (1, 1, 2))

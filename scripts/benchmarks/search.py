@@ -1,0 +1,149 @@
+"""MapEquationSearch beside Infomap: one trial and one thread each.
+
+    python scripts/benchmarks/search.py [real] [lfr] [million] [hierarchy] [grid]
+
+Our time runs from `edge_index` to labels. Infomap's is its `run` alone, without building its
+network. Both are CPU time. Infomap scores both two-level partitions.
+"""
+
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import infomap
+import numpy as np
+import torch
+from harness import SHARED_DATA, Table, duration, lfr
+from sklearn.metrics import adjusted_mutual_info_score as ami
+from torch_geometric.data import Data
+
+from neuromap_pyg.clustering import Infomap, MapEquationSearch
+from neuromap_pyg.clustering.infomap import link_table
+from neuromap_pyg.clustering.inputs import graph_and_features
+from neuromap_pyg.datasets import lfr_graph, load_graph, read_graph
+
+DATA_SETS = {
+    "cora": "planetoid",
+    "citeseer": "planetoid",
+    "cora_ml": "citation-full",
+    "photo": "amazon",
+    "cs": "coauthor",
+    "ogbl-ddi": "ogb",
+}
+FILES = [
+    "email-eu-core/email-Eu-core.txt.gz",
+    "polblogs/polblogs.gml",
+    "polblogs/polblogs.net",
+    "konect/opsahl-usairport/out.opsahl-usairport",
+    "facebook-ego/facebook_combined.txt",
+    "power-grid/power.mtx",
+    "ca-grqc/ca-GrQc.txt",
+    "wiki-vote/Wiki-Vote.txt",
+    "lfr/undirected_n10000_mu0.3/network.dat",
+    "pubmed-graph/edges.csv",
+    "ca-condmat/CA-CondMat.txt",
+    "email-enron/email-Enron.txt.gz",
+]
+
+
+def real_graphs() -> Iterator[tuple[str, Data]]:
+    if not SHARED_DATA.is_dir():
+        return
+    with tempfile.TemporaryDirectory() as root:
+        for name, folder in DATA_SETS.items():
+            copy = Path(root, folder)
+            if not copy.exists():
+                shutil.copytree(SHARED_DATA / folder, copy)
+                for path in [copy, *copy.rglob("*")]:
+                    path.chmod(0o755)
+            yield name, load_graph(name, root, download=False)
+    for file in FILES:
+        yield Path(file).parent.name, read_graph(SHARED_DATA / file)
+
+
+def run_infomap(
+    data: Data, labels: torch.Tensor | None = None, **options: Any
+) -> tuple[float, float]:
+    """Its codelength and seconds; given `labels`, it only scores them."""
+    graph, _ = graph_and_features(data)
+    links, network = link_table(graph), infomap.Network()
+    network.add_links(links)
+    linked = np.unique(links[:, :2]).astype(int)
+    partition = None
+    if labels is not None:
+        partition = dict(zip(linked.tolist(), (labels[linked] + 1).tolist(), strict=True))
+    model = "undirected" if graph.is_symmetric else "directed"
+    settings = infomap.Options(flow_model=model, no_infomap=labels is not None, **options)
+    start = time.process_time()
+    result = infomap.run(network, options=settings, initial_partition=partition)
+    return result.codelength, time.process_time() - start
+
+
+def compare(graphs: Iterator[tuple[str, Data]], seeds: int, hierarchy: bool = False) -> None:
+    table = Table("Graph", "Nodes", "Infomap", "Search", "Faster", "Codelength", "Worst seed")
+    for name, data in graphs:
+        MapEquationSearch().fit(data if data.num_nodes < 50_000 else lfr(2000))
+        ours, theirs, excess = [], [], []
+        for seed in range(seeds):
+            start = time.process_time()
+            method = MapEquationSearch(hierarchy=hierarchy, seed=seed).fit(data)
+            ours.append(time.process_time() - start)
+            bits, seconds = run_infomap(data, two_level=not hierarchy, seed=seed + 1)
+            theirs.append(seconds)
+            found = method.codelength_
+            if not hierarchy:
+                found, _ = run_infomap(data, method.labels_, two_level=True)
+            excess.append(found / bits - 1)
+        slow, fast = statistics.median(theirs), statistics.median(ours)
+        directed = "" if graph_and_features(data)[0].is_symmetric else ", directed"
+        table.row(
+            name + directed,
+            f"{data.num_nodes:,}",
+            duration(slow),
+            duration(fast),
+            f"{slow / fast:.1f}×",
+            f"{statistics.mean(excess):+.2%}",
+            f"{max(excess):+.2%}",
+        )
+
+
+def grid() -> None:
+    """The Neuromap paper's LFR grid: mean AMI over ten graphs, as search / Infomap."""
+    mixings = [step / 10 for step in range(1, 9)]
+    table = Table("Mixing", *map(str, mixings))
+    for directed in (False, True):
+        for degree in (7, 14):
+            cells = []
+            for mu in mixings:
+                scores = []
+                for seed in range(10):
+                    data = lfr_graph(1000, degree, 63, mu, directed=directed, seed=seed)
+                    methods = MapEquationSearch(seed=seed), Infomap(seed=seed)
+                    scores.append([ami(data.y, method.fit_predict(data)) for method in methods])
+                cells.append("{:.2f} / {:.2f}".format(*np.mean(scores, 0).clip(0)))
+            table.row(f"degree {degree}" + ", directed" * directed, *cells)
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    parts = sys.argv[1:] or ["real", "lfr"]
+    if "real" in parts:
+        compare(real_graphs(), seeds=5)
+    if "lfr" in parts:
+        cases = [(size, directed) for size in (10_000, 100_000) for directed in (False, True)]
+        compare((("LFR", lfr(size, directed=directed)) for size, directed in cases), seeds=1)
+    if "million" in parts:
+        compare(iter([("LFR", lfr(1_000_000))]), seeds=1)
+    if "hierarchy" in parts:
+        compare(real_graphs(), seeds=1, hierarchy=True)
+    if "grid" in parts:
+        grid()
+
+
+if __name__ == "__main__":
+    main()
