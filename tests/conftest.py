@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,16 @@ def backend(request, device):
         pytest.importorskip("triton")
     with use_backend(request.param):
         yield request.param
+
+
+@pytest.fixture(params=["numba", "torch", "cuda"])
+def place(request):
+    """A device: the CPU under the Numba and the torch forms, and CUDA under its default."""
+    on_gpu = request.param == "cuda"
+    if on_gpu and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    with nullcontext() if on_gpu else use_backend(request.param):
+        yield torch.device("cuda" if on_gpu else "cpu")
 
 
 @pytest.fixture(scope="session")

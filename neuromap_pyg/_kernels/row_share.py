@@ -41,8 +41,38 @@ class RowShare(Csr):
 
 
 def at_columns(links: Csr, values: Tensor) -> Tensor:
-    """A value for each column of `links`, from a value for each of the rows held here."""
-    return links.gather(values.unsqueeze(1)).squeeze(1) if isinstance(links, RowShare) else values
+    """The values [N] or [N, K] of all nodes, from those of the rows held here."""
+    if not isinstance(links, RowShare):
+        return values
+    return (
+        links.gather(values.unsqueeze(1)).squeeze(1) if values.dim() == 1 else links.gather(values)
+    )
+
+
+def own_rows(links: Csr) -> slice:
+    """The global ids of the rows held here."""
+    return links.own if isinstance(links, RowShare) else slice(0, links.num_rows)
+
+
+def node_mean(links: Csr, rows: Tensor) -> Tensor:
+    """The mean over all nodes of a square `links`, from the `rows` held here."""
+    return over_ranks(links, rows.sum(0)) / links.num_cols
+
+
+def agree_on(links: Csr, *tensors: Tensor | None) -> None:
+    """Overwrite `tensors` with the first rank's. Across machines, solvers differ even in signs."""
+    for tensor in tensors if isinstance(links, RowShare) else ():
+        if tensor is not None:
+            first = tensor.contiguous()
+            distributed.broadcast(first, 0)
+            tensor.copy_(first)
+
+
+def sum_gradient_over_ranks(links: Csr, *tensors: Tensor) -> None:
+    """Complete the gradient of `tensors`, which every rank applies to its own rows."""
+    for tensor in tensors:
+        if isinstance(links, RowShare) and tensor.requires_grad:
+            tensor.register_hook(lambda grad: over_ranks(links, grad))
 
 
 def over_ranks(links: Csr, partial: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from neuromap_pyg.clustering.network import Architecture
 from neuromap_pyg.clustering.neural_baselines import NOCD, DiffPool, DMoN, MinCut, Ortho
 from neuromap_pyg.clustering.neuromap import Neuromap
 from neuromap_pyg.clustering.nmfr import NMFR
+from neuromap_pyg.clustering.scale import Scale
 from neuromap_pyg.clustering.search import MapEquationSearch, search_hierarchy, search_modules
 from neuromap_pyg.clustering.sweep import ResolutionSweep, markov_time_sweep
 from neuromap_pyg.clustering.training import Training
@@ -33,6 +34,7 @@ __all__ = [
     "Neuromap",
     "Ortho",
     "ResolutionSweep",
+    "Scale",
     "Training",
     "markov_time_sweep",
     "search_hierarchy",

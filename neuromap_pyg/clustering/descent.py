@@ -1,5 +1,6 @@
 """Neuromap's gradient stage: the default's embedding and head, or an encoder."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,11 +8,13 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
+from neuromap_pyg._kernels.row_share import at_columns, own_rows
+from neuromap_pyg.clustering.checkpoint import Checkpoint
 from neuromap_pyg.clustering.embedding import Embedding, fit_embedding
-from neuromap_pyg.clustering.head import HeadObjective
+from neuromap_pyg.clustering.head import HeadObjective, PrototypeHead
 from neuromap_pyg.clustering.head_training import FittedHead, HeadTrainer
 from neuromap_pyg.clustering.network import Architecture, fit_network, network_inputs
-from neuromap_pyg.clustering.partition import labels_of_scores
+from neuromap_pyg.clustering.partition import compact_labels, labels_of_scores
 from neuromap_pyg.clustering.predictors import EmbeddingPredictor, NetworkPredictor, Predictor
 from neuromap_pyg.clustering.structure import structural_features
 from neuromap_pyg.clustering.training import Schedule, Training
@@ -23,13 +26,15 @@ from neuromap_pyg.nn.node_features import Features, num_channels
 _LEARNING_RATE = 0.05
 _ROUND_EPOCHS, _OPEN_ROUND_EPOCHS = 10, 20  # clusters take longer to die than to settle
 _SMALL_GRAPH, _SMALL_RESTARTS = 1000, 4  # nodes; on larger graphs restarts agree
-_FEW_CHANNELS = 16
+FEW_CHANNELS = 16
+MAX_DENSE_ASSIGNMENTS = 1 << 26
+_SPARSE_SHARES = 4
 _STRUCTURAL_CHANNELS = 64
 
 
 class Descended(NamedTuple):
     labels: Tensor  #: [N], 0..k-1
-    logits: Tensor  #: [N, k]
+    assignments: Tensor  #: [N, k]
     predictor: Predictor | None  #: `None` where the logits are no function of the features
     time_factor: float  #: on the flow's own Markov time
     history: list[float]
@@ -43,6 +48,8 @@ class Descent:
     max_clusters: int | None
     training: Training
     bar: tqdm
+    memory_budget: float
+    checkpoint: Checkpoint | None
 
     def with_encoder(self, encoder: Architecture | nn.Module, x: Features | None) -> Descended:
         inputs = network_inputs(encoder, self.graph, x)
@@ -55,19 +62,25 @@ class Descent:
             max_clusters=self.max_clusters,
             training=self.training,
             bar=self.bar,
+            checkpoint=self.checkpoint,
         )
         labels, columns = labels_of_scores(logits, fill=self.num_clusters is not None)
         predictor = NetworkPredictor(network, columns) if inputs is x else None
-        return Descended(labels, logits[:, columns], predictor, 1.0, history)
+        return Descended(labels, _shares(logits[:, columns], labels), predictor, 1.0, history)
 
     def with_default(self, x: Features | None, choose_time: bool) -> Descended:
         """On the features where they tell of the graph, otherwise on its spectrum."""
         embedded = None if x is None else fit_embedding(self.graph.undirected, x)
+        if embedded is None and self.flow.is_shared:
+            raise ValueError(
+                "the features say nothing of the links, and clustering by links alone needs the "
+                "whole graph in one process: fit without distributed=True"
+            )
         if x is None or embedded is None:
             return self._result(*self._fit_structure(choose_time))
         embedding, rows = embedded
         objective, fitted = self._fit_head(rows, choose_time)
-        if num_channels(x) < _FEW_CHANNELS:
+        if num_channels(x) < FEW_CHANNELS:
             # Many weak features, once smoothed, probe the graph's structure. A few cannot.
             other, rival = self._fit_structure(choose_time)
             if 0 < other.cut(rival.head).modularity / 2 > objective.cut(fitted.head).modularity:
@@ -80,23 +93,69 @@ class Descent:
         return self._fit_head(rows, choose_time)
 
     def _fit_head(self, rows: Tensor, choose_time: bool) -> tuple[HeadObjective, FittedHead]:
-        is_small = self.graph.num_nodes < _SMALL_GRAPH
+        num_nodes = self.graph.outgoing.num_cols  # of all ranks
+        is_small = num_nodes < _SMALL_GRAPH
         restarts = _SMALL_RESTARTS if self.num_clusters and is_small else 1
         epochs = self.training.epochs or (
             _ROUND_EPOCHS if self.num_clusters else _OPEN_ROUND_EPOCHS
         )
-        schedule = self.training.over(Schedule(epochs, epochs, _LEARNING_RATE, restarts))
-        objective = HeadObjective(rows, self.flow)
-        trainer = HeadTrainer(objective, self.graph.num_nodes, schedule, choose_time, self.bar)
+        schedule = self.training.over(
+            Schedule(epochs, epochs, _LEARNING_RATE, restarts, self.checkpoint)
+        )
+        objective = HeadObjective(rows, self.flow, self.memory_budget)
+        trainer = HeadTrainer(objective, num_nodes, schedule, choose_time, self.bar)
         return objective, trainer.fit(self.num_clusters, self.max_clusters)
 
     @torch.no_grad()
     def _result(
         self, objective: HeadObjective, fitted: FittedHead, embedding: Embedding | None = None
     ) -> Descended:
-        logits = fitted.head(objective.rows)
-        labels, columns = labels_of_scores(logits, fill=self.num_clusters is not None)
-        weight, bias = fitted.head.affine()
+        head, links = fitted.head, objective.links
+
+        def regret_of(column: int) -> Tensor:
+            blocks = objective.logits(head)
+            return at_columns(links, torch.cat([b.amax(1) - b[:, column] for b in blocks]))
+
+        best = at_columns(links, objective.labels(head))
+        labels, columns = compact_labels(best, len(head), regret_of if self.num_clusters else None)
+        weight, bias = head.affine()
         predictor = embedding and EmbeddingPredictor(embedding, weight[:, columns], bias[columns])
-        logits = logits if len(columns) == logits.size(1) else logits[:, columns]
-        return Descended(labels, logits, predictor, fitted.markov_time, fitted.history)
+        assignments = self._assignments(objective, head, columns, labels)
+        return Descended(labels, assignments, predictor, fitted.markov_time, fitted.history)
+
+    def _assignments(
+        self, objective: HeadObjective, head: PrototypeHead, columns: Tensor, labels: Tensor
+    ) -> Tensor:
+        """Dense, or each node's largest shares where dense would undo the savings of the fit."""
+        links, shape = objective.links, (len(labels), len(columns))
+        too_large = self.flow.is_shared or 4 * math.prod(shape) > self.memory_budget
+        sparse = too_large and math.prod(shape) > MAX_DENSE_ASSIGNMENTS
+        width = min(shape[1], _SPARSE_SHARES) if sparse else shape[1]
+        own, start = labels[own_rows(links)], 0
+        values = objective.rows.new_empty(len(own), width)
+        ids = labels.new_empty(len(own), width if sparse else 0)
+        for logits in objective.logits(head):
+            rows, start = slice(start, start + len(logits)), start + len(logits)
+            shares = _shares(logits[:, columns], own[rows])
+            if sparse:
+                ids[rows] = shares.topk(width).indices.sort().values
+                shares = nn.functional.normalize(shares.gather(1, ids[rows]), p=1)
+            values[rows] = shares
+        values = at_columns(links, values)
+        if not sparse:
+            return values
+        nodes = torch.arange(shape[0], device=labels.device).repeat_interleave(width)
+        index = torch.stack([nodes, at_columns(links, ids).flatten()])
+        return torch.sparse_coo_tensor(
+            index, values.flatten(), shape, is_coalesced=True, check_invariants=False
+        )
+
+
+def _shares(logits: Tensor, labels: Tensor) -> Tensor:
+    """The softmax; but a node that was moved to fill an empty cluster belongs to it wholly."""
+    shares = logits.float().softmax(1)
+    own = shares.gather(1, labels.unsqueeze(1)).squeeze(1)
+    moved = (own < shares.amax(1)).nonzero().flatten()
+    shares[moved] = 0
+    shares[moved, labels[moved]] = 1
+    return shares

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from neuromap_pyg._kernels.csr import Csr
+from neuromap_pyg._kernels.row_share import RowShare, agree_on, node_mean, over_ranks
 from neuromap_pyg._kernels.spmm import spmm
 from neuromap_pyg.clustering.feature_map import (
     Projection,
@@ -14,6 +15,8 @@ from neuromap_pyg.clustering.feature_map import (
     fit_projection,
     fit_reduction,
     link_moments,
+    own_ids,
+    take_rows,
 )
 from neuromap_pyg.nn.node_features import Features, num_channels
 
@@ -41,22 +44,29 @@ class Embedding(NamedTuple):
 @torch.no_grad()
 def fit_embedding(links: Csr, x: Features) -> tuple[Embedding, Tensor] | None:
     """The map and its rows, or `None` where linked nodes are no more alike than any two."""
-    reduction = fit_reduction(x)
+    reduction = fit_reduction(x, links.device)
+    agree_on(links, reduction.basis, reduction.phase)
+    if isinstance(links, RowShare):
+        x = x[links.own] if isinstance(x, Tensor) else take_rows(x, own_ids(links))
     rows = reduction(x)
     projection = fit_projection(link_moments(links, rows))
     if projection is None:
         return None
+    agree_on(links, projection.basis)
     rows = projection(rows)
     rows = smooth(links, rows)
-    centers = [rows.mean(0)]
+    centers = [node_mean(links, rows)]
     rows = recentered(rows, centers[0])
     # Smoothing keeps a tenth of each node's own features. Where those are noisy, rows still
     # disagree with their neighbourhoods, and plain averaging goes on until they agree.
     for _ in range(_MAX_AVERAGINGS):
         averaged = average(links, rows)
-        center = averaged.mean(0)
+        center = node_mean(links, averaged)
         averaged = recentered(averaged, center)
-        if averaged.flatten() @ rows.flatten() > _SETTLED_COSINE * len(rows):
+        if (
+            over_ranks(links, averaged.flatten() @ rows.flatten())
+            > _SETTLED_COSINE * links.num_cols
+        ):
             break
         rows = averaged
         centers.append(center)
@@ -93,4 +103,7 @@ def recentered(rows: Tensor, center: Tensor) -> Tensor:
 def _loop_weight(links: Csr) -> float:
     """The mean weight of a link, so that the unit of the weights does not matter."""
     weight = links.weight
-    return 1.0 if weight is None or not weight.any() else float(weight.sum() / (weight > 0).sum())
+    count = links.ptr[-1] if weight is None else weight.count_nonzero()
+    totals = torch.stack([(count if weight is None else weight.sum()).double(), count.double()])
+    total, number = over_ranks(links, totals).tolist()
+    return total / number if number else 1.0

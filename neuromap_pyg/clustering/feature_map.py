@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from neuromap_pyg._kernels.csr import Csr
+from neuromap_pyg._kernels.row_share import node_mean, over_ranks, own_rows
 from neuromap_pyg._kernels.spmm import spmm
 from neuromap_pyg._kernels.within_labels import weight_within
 from neuromap_pyg.nn.node_features import Features, num_channels, times, to_dense
@@ -41,9 +42,10 @@ class Reduction(NamedTuple):
         if isinstance(x, Csr):
             out = times(self.weigh(x), self.basis).sub_((self.center * self.scale) @ self.basis)
         else:
-            out = x.new_empty(len(x), self.basis.size(1))
+            # By blocks, since `x` may be memory-mapped, in half precision or on another device.
+            out = self.basis.new_empty(len(x), self.basis.size(1))
             for rows, part in zip(x.split(_BLOCK_ROWS), out.split(_BLOCK_ROWS), strict=True):
-                part.copy_(times(self.weigh(rows), self.basis))
+                part.copy_(times(self.weigh(rows.to(out)), self.basis))
         return out if self.phase is None else out.add_(self.phase).cos_()
 
     def weigh(self, x: Features) -> Features:
@@ -69,9 +71,12 @@ class Projection(NamedTuple):
         return normalize(out, out=out)
 
 
-def fit_reduction(x: Features) -> Reduction:
+def fit_reduction(x: Features, device: torch.device) -> Reduction:
     """Its statistics come from a sample of the rows."""
-    x = sample_rows(x, _SAMPLE_ROWS)
+    size = len(x) if isinstance(x, Tensor) else x.num_rows
+    if size > _SAMPLE_ROWS:
+        x = take_rows(x, sample_ids(size, _SAMPLE_ROWS, device))
+    x = x.to(device, torch.float32) if isinstance(x, Tensor) else x
     width = num_channels(x)
     if width <= _SUBSPACE:
         x = to_dense(x)
@@ -124,17 +129,18 @@ class Moments(NamedTuple):
 
 def link_moments(links: Csr, rows: Tensor) -> Moments:
     """A link weighs `A_ij / √(d_i d_j)`, so that hubs do not decide. Self-loops do not count."""
-    loops = weight_within(links, torch.arange(links.num_rows, device=links.device))
+    loops = weight_within(links, own_ids(links))
     degree = links.row_sums() - loops
     scale = torch.where(degree > 1e-6 * loops, degree.rsqrt(), 0).unsqueeze(1)
 
     def over_links(matrix: Csr, diagonal: Tensor, values: Tensor) -> Tensor:
         diagonal = diagonal.to(values.dtype).unsqueeze(1)
-        return values.T @ spmm(matrix, values).addcmul_(diagonal, values, value=-1)
+        spread = spmm(matrix, values).addcmul_(diagonal, values, value=-1)
+        return over_ranks(links, values.T @ spread)
 
-    mean = rows.mean(0)
+    mean = node_mean(links, rows)
     centered = rows - mean
-    covariance = centered.T @ centered / len(rows)
+    covariance = over_ranks(links, centered.T @ centered) / links.num_cols
     total = float(over_links(links, loops, scale))
     if total <= 0:
         return Moments(mean, covariance, covariance, 0.0)
@@ -169,14 +175,19 @@ def fit_projection(moments: Moments) -> Projection | None:
     return Projection(moments.mean, basis.to(moments.mean))
 
 
-def sample_rows(x: Rows, count: int) -> Rows:
-    """At most `count` rows, drawn without replacement."""
-    size = len(x) if isinstance(x, Tensor) else x.num_rows
-    if size <= count:
-        return x
-    chosen = torch.randperm(size, device=x.device)[:count].sort().values
+def sample_ids(size: int, count: int, device: torch.device) -> Tensor:
+    """`count` of `size` ids, ascending, drawn without replacement."""
+    return torch.randperm(size, device=device)[:count].sort().values
+
+
+def own_ids(links: Csr) -> Tensor:
+    own = own_rows(links)
+    return torch.arange(own.start, own.stop, device=links.device)
+
+
+def take_rows(x: Rows, chosen: Tensor) -> Rows:
     if isinstance(x, Tensor):
-        return x.index_select(0, chosen)
+        return x.index_select(0, chosen.to(x.device))
     lengths = x.ptr.diff()[chosen]
     ptr = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
     entries = (x.ptr[chosen] - ptr[:-1]).repeat_interleave(lengths)

@@ -1,20 +1,29 @@
 """The row-wise head of Neuromap's default, and the map equation as a function of it."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from neuromap_pyg._kernels.cluster_sums import cluster_sums
-from neuromap_pyg.clustering.feature_map import sample_rows
+from neuromap_pyg._kernels.row_share import (
+    agree_on,
+    at_columns,
+    over_ranks,
+    own_rows,
+    sum_gradient_over_ranks,
+)
+from neuromap_pyg.clustering.feature_map import sample_ids
 from neuromap_pyg.clustering.kmeans import kmeans
 from neuromap_pyg.clustering.training import draw_seed
+from neuromap_pyg.functional.chunked import chunked_sums
 from neuromap_pyg.functional.flow import IN, OUT, Flow
 from neuromap_pyg.functional.map_equation import bits_of_sums, codelength
 
 _BASE_SHARPNESS = 3.0
+_BLOCK_LOGITS = 1 << 22
 
 
 class PrototypeHead(nn.Module):
@@ -66,30 +75,48 @@ class Cut(NamedTuple):
 class HeadObjective:
     """The map equation of a head on fixed `rows` [N, d].
 
-    Only `start`, `sums`, `labels` and `sizes` read the rows.
+    Under a shared flow, `rows` are this rank's.
     """
 
-    def __init__(self, rows: Tensor, flow: Flow) -> None:
-        self.rows, self.flow = rows, flow
+    def __init__(self, rows: Tensor, flow: Flow, memory_budget: float = math.inf) -> None:
+        self.rows, self.flow, self.memory_budget = rows, flow, memory_budget
+        self.links = flow.link_counts
         self.is_link_sum = flow.masses.new_zeros(flow.masses.size(1) + 1, 1, dtype=torch.bool)
         self.is_link_sum[[OUT, IN, -1]] = True
 
     def start(self, count: int) -> PrototypeHead:
         """The head whose prototypes are k-means centres."""
-        rows = sample_rows(self.rows, max(20_000, 20 * count))
-        return PrototypeHead(kmeans(rows, count, seed=draw_seed(), restarts=1, tol=1e-2).centers)
+        rows = self._sample(max(20_000, 20 * count))
+        centers = kmeans(rows, count, seed=draw_seed(), restarts=1, tol=1e-2).centers
+        agree_on(self.links, centers)
+        return PrototypeHead(centers)
+
+    def _sample(self, count: int) -> Tensor:
+        size, own = self.links.num_cols, own_rows(self.links)
+        if size <= count:
+            return at_columns(self.links, self.rows)
+        ids = sample_ids(size, count, self.rows.device) - own.start
+        held = (ids >= 0) & (ids < len(self.rows))
+        return over_ranks(self.links, self.rows[ids * held] * held.unsqueeze(1))
 
     def sums(self, head: PrototypeHead) -> Tensor:
         """The differentiable `cluster_sums` [1, R + 1, K] of the head's logits."""
-        flow = self.flow
-        return cluster_sums(head(self.rows), flow.link_counts, flow.masses, flow.node_ptr, True)
+        weight, bias = head.affine()
+        sum_gradient_over_ranks(self.links, weight, bias)
+        return chunked_sums(
+            self.flow, lambda nodes: torch.addmm(bias, self.rows[nodes], weight), self.memory_budget
+        )
 
     @torch.no_grad()
+    def logits(self, head: PrototypeHead) -> Iterator[Tensor]:
+        """Of the rows held here, a block at a time."""
+        yield from map(head, self.rows.split(max(_BLOCK_LOGITS // len(head), 1)))
+
     def labels(self, head: PrototypeHead) -> Tensor:
-        return torch.cat([head(rows).argmax(1) for rows in self.rows.split(1 << 16)])
+        return torch.cat([block.argmax(1) for block in self.logits(head)])
 
     def sizes(self, head: PrototypeHead) -> Tensor:
-        return torch.bincount(self.labels(head), minlength=len(head))
+        return over_ranks(self.links, torch.bincount(self.labels(head), minlength=len(head)))
 
     def bits(self, sums: Tensor, markov_time: float = 1.0) -> Tensor:
         """The soft codelength [T] of `sums` [T, R + 1, K], with the link flow scaled."""

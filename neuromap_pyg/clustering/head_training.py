@@ -118,5 +118,5 @@ class HeadTrainer:
             seen.append(sums.detach())
             return self.objective.bits(sums, time)[0]
 
-        train(head, loss, self.schedule, self.bar, stochastic=False)
+        train(head, loss, self.schedule, self.bar, stochastic=False, notes=seen)
         return FittedHead(head, time, run.history + self.objective.bits(torch.cat(seen)).tolist())

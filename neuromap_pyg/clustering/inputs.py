@@ -9,13 +9,14 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from neuromap_pyg.functional.graph import Graph, check_same_device, to_graph
+from neuromap_pyg.functional.graph_share import share_graph
 
 
 def graph_and_features(data: Any) -> tuple[Graph, Tensor | None]:
     """Weights come from `edge_weight`, a matrix's entries or NetworkX's `weight` attribute."""
     if isinstance(data, Data):
         graph = _graph_of_data(data)
-        return graph, _checked_features(data.x, graph)
+        return graph, _checked_features(data.x, graph.num_nodes, graph.outgoing.ptr)
     if isinstance(data, Tensor | Graph):
         return to_graph(_detached(data)), None
     if isinstance(data, np.ndarray):
@@ -36,6 +37,12 @@ def graph_and_features(data: Any) -> tuple[Graph, Tensor | None]:
         "expected a PyG Data, an edge_index or adjacency tensor, a SciPy matrix or a NetworkX "
         f"graph, not {type(data).__name__}; of a PyG data set, pass one graph: dataset[0]"
     )
+
+
+def share_and_features(data: Data, device: torch.device) -> tuple[Graph, Tensor | None]:
+    """This rank's share of the graph on `device`, and all of the features where they are."""
+    share = share_graph(data.edge_index, data.edge_weight, data.num_nodes, device=device)
+    return share, _checked_features(data.x, share.outgoing.num_cols, data.edge_index)
 
 
 def _graph_of_data(data: Data) -> Graph:
@@ -65,10 +72,10 @@ def _detached(value: Any) -> Any:
     return value.detach() if isinstance(value, Tensor) and value.requires_grad else value
 
 
-def _checked_features(x: Tensor | None, graph: Graph) -> Tensor | None:
+def _checked_features(x: Tensor | None, num_nodes: int, links: Tensor) -> Tensor | None:
     if x is None or x.numel() == 0:
         return None
-    check_same_device(edge_index=graph.outgoing.ptr, x=x)
-    if x.dim() not in (1, 2) or x.size(0) != graph.num_nodes:
-        raise ValueError(f"x must have shape [{graph.num_nodes}, F], not {tuple(x.shape)}")
+    check_same_device(edge_index=links, x=x)
+    if x.dim() not in (1, 2) or x.size(0) != num_nodes:
+        raise ValueError(f"x must have shape [{num_nodes}, F], not {tuple(x.shape)}")
     return _detached(x.unsqueeze(1) if x.dim() == 1 else x)

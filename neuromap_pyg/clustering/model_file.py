@@ -5,15 +5,14 @@ import os
 import pickle
 from collections.abc import Mapping
 from dataclasses import asdict, is_dataclass
-from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator
 from torch import Tensor, nn
 
+from neuromap_pyg.clustering.checkpoint import save_atomically
 from neuromap_pyg.clustering.embedding import Embedding
 from neuromap_pyg.clustering.feature_map import Projection, Reduction
 from neuromap_pyg.clustering.network import Network
@@ -37,17 +36,10 @@ _OWN_MODULE = {"kind": "own_module"}
 
 def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     arguments = model.get_params(deep=False)
-    del arguments["device"]
+    del arguments["device"], arguments["scale"]
     results = {name: value for name, value in vars(model).items() if name.endswith("_")}
     content = {"format": FORMAT, "version": VERSION, "arguments": arguments, "results": results}
-    # A failed write must not destroy an earlier model at the same path.
-    partial = Path(f"{os.fspath(path)}.{uuid4().hex}.part")
-    try:
-        with partial.open("wb") as file:
-            torch.save(_plain(content), file)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    save_atomically(_plain(content), path)
 
 
 def load(

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from neuromap_pyg.clustering.base import check_positive
+from neuromap_pyg.clustering.checkpoint import Checkpoint
 from neuromap_pyg.clustering.structure import structural_features
 from neuromap_pyg.clustering.training import Schedule, Training, to_settings, train
 from neuromap_pyg.functional.graph import Graph
@@ -109,10 +110,13 @@ def fit_network(
     training: Training,
     bar: tqdm,
     tempered: bool = True,
+    checkpoint: Checkpoint | None = None,
 ) -> tuple[Network, Tensor, list[float]]:
     """The restart with the lowest `loss(logits)`: its network, logits [N, K] and losses."""
     rate = _LEARNING_RATES.get(encoder.name, 1e-3) if isinstance(encoder, Architecture) else 1e-3
-    schedule = training.over(Schedule(epochs=10_000, patience=100, learning_rate=rate))
+    schedule = training.over(
+        Schedule(epochs=10_000, patience=100, learning_rate=rate, checkpoint=checkpoint)
+    )
 
     def run(restart: int) -> tuple[Network, Tensor, list[float]]:
         module = _fresh_module(encoder, graph, x, num_clusters or max_clusters, restart > 0)

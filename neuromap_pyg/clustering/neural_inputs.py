@@ -7,7 +7,7 @@ from torch import Tensor
 
 from neuromap_pyg.clustering.base import check_cluster_count, check_positive
 from neuromap_pyg.functional.graph import Graph
-from neuromap_pyg.nn.node_features import Features, to_features
+from neuromap_pyg.nn.node_features import Features, is_sparse, to_features
 
 
 def checked_counts(exact: Any, cap: Any, num_nodes: int) -> tuple[int | None, int | None]:
@@ -20,9 +20,12 @@ def checked_counts(exact: Any, cap: Any, num_nodes: int) -> tuple[int | None, in
 
 
 def constant_inputs(
-    graph: Graph, x: Tensor | None, device: torch.device
+    graph: Graph, x: Tensor | None, device: torch.device, streamed: bool = False
 ) -> tuple[Graph, Features | None]:
-    """The graph and finite float32 features on `device`, cut off from the caller's gradients."""
+    """The graph and finite float32 features on `device`, cut off from the caller's gradients.
+
+    With `streamed`, dense features stay where and as they are, to be read a block at a time.
+    """
     weight = graph.outgoing.weight
     if weight is not None and weight.requires_grad:
         graph = Graph(graph.outgoing.with_weight(weight.detach()))
@@ -30,8 +33,10 @@ def constant_inputs(
         graph = graph.to(device)
     if x is None:
         return graph, None
-    features = to_features(x.detach().to(device))
+    x = x.detach()
+    streamed = streamed and x.is_floating_point() and not is_sparse(x)
+    features = x if streamed else to_features(x.to(device))
     values = features if isinstance(features, Tensor) else features.values(torch.float32)
-    if values.numel() and not torch.stack(torch.aminmax(values)).isfinite().all():
+    if values.numel() and not torch.stack(torch.aminmax(values)).float().isfinite().all():
         raise ValueError("x must be finite in float32, but holds NaN or infinity")
     return graph, features

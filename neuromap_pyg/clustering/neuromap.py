@@ -10,22 +10,25 @@ from typing import Any, Self
 import torch
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
+from neuromap_pyg._kernels.row_share import own_rows
 from neuromap_pyg.clustering import model_file
 from neuromap_pyg.clustering.base import Clusterer, check_seed, resolve_device
-from neuromap_pyg.clustering.descent import Descent
-from neuromap_pyg.clustering.inputs import graph_and_features
+from neuromap_pyg.clustering.checkpoint import Checkpoint
+from neuromap_pyg.clustering.descent import FEW_CHANNELS, MAX_DENSE_ASSIGNMENTS, Descent
+from neuromap_pyg.clustering.inputs import graph_and_features, share_and_features
 from neuromap_pyg.clustering.memberships import known_modularity, soft_memberships
 from neuromap_pyg.clustering.network import Architecture, to_architecture
 from neuromap_pyg.clustering.neural_inputs import checked_counts, constant_inputs
 from neuromap_pyg.clustering.predictors import LinkPredictor, Predictor
 from neuromap_pyg.clustering.refinement import place_isolated, refined_labels
+from neuromap_pyg.clustering.scale import Scale
 from neuromap_pyg.clustering.training import Training, isolated_run, progress_bar, to_settings
 from neuromap_pyg.functional.flow import FlowSettings, compute_flow
 from neuromap_pyg.functional.graph import Graph
 from neuromap_pyg.functional.map_equation import codelength
-
-_MAX_DENSE_ASSIGNMENTS = 1 << 26
+from neuromap_pyg.nn.node_features import Features
 
 
 class Neuromap(Clusterer):
@@ -49,13 +52,15 @@ class Neuromap(Clusterer):
         device: Where to train; `"auto"` is CUDA where there is one. Results return to the data's.
         training: A `Training`, or a mapping of `epochs`, `patience`, `learning_rate`, `restarts`.
         flow: `teleportation`, `teleport_to` and `recorded`, as in `compute_flow`.
+        scale: A `Scale`, or a mapping of `memory_budget`, `checkpoint` and `distributed`.
         seed: Fixes the result on a given device. Torch's global random state is left as it was.
         progress: Whether to show a progress bar; by default on a terminal, for longer fits.
 
     Attributes:
         labels_: int64 [N], ids 0..k-1.
         assignments_: Soft memberships [N, k], in the order of the labels; rows sum to 1. Those of
-            a fit from links alone are a sparse tensor where N k exceeds 2²⁶.
+            a fit from links alone are a sparse tensor where N k exceeds 2²⁶. So are those of a
+            distributed fit or one beyond its memory budget, with each node's four largest shares.
         codelength_: The hard codelength of `labels_` in bits, always at Markov time 1.
         markov_time_: The Markov time of the stage that gave the labels.
         history_: The soft codelength after each epoch of the restart that was kept.
@@ -78,6 +83,7 @@ class Neuromap(Clusterer):
         *,
         training: Mapping[str, Any] | Training | None = None,
         flow: Mapping[str, Any] | None = None,
+        scale: Mapping[str, Any] | Scale | None = None,
         seed: int = 0,
         progress: bool | None = None,
     ) -> None:
@@ -89,23 +95,43 @@ class Neuromap(Clusterer):
         self.device = device
         self.training = training
         self.flow = flow
+        self.scale = scale
         self.seed = seed
         self.progress = progress
 
+    def fit(self, data: Any, y: None = None) -> Self:
+        """Cluster a PyG `Data`, an `adj` tensor, a SciPy matrix or a NetworkX graph."""
+        # Every other fit has a step that needs the whole graph, so each rank runs all of it.
+        if (
+            to_settings(Scale, self.scale, "scale").distributed
+            and isinstance(data, Data)
+            and data.edge_index is not None
+            and data.num_node_features >= FEW_CHANNELS
+            and self.encoder == "auto"
+            and self.refine is not True
+        ):
+            self.labels_ = self._cluster(*share_and_features(data, resolve_device(self.device)))
+            return self
+        return super().fit(data)
+
     def _cluster(self, graph: Graph, x: Tensor | None) -> Tensor:
-        exact, cap = checked_counts(self.num_clusters, self.max_clusters, graph.num_nodes)
+        exact, cap = checked_counts(self.num_clusters, self.max_clusters, graph.outgoing.num_cols)
+        scale = to_settings(Scale, self.scale, "scale")
         encoder = None if self.encoder == "auto" else to_architecture(self.encoder)
         training = to_settings(Training, self.training, "training")
         settings, choose_time = self._flow_settings(), self.markov_time == "auto"
         if self.refine not in (True, False, "auto"):
             raise ValueError(f"refine must be True, False or 'auto', not {self.refine!r}")
-        device, home = resolve_device(self.device), graph.device
+        device, home = resolve_device(self.device), graph.device if x is None else x.device
 
         with isolated_run(check_seed(self.seed), device):
-            graph, features = constant_inputs(graph, x, device)
+            graph, features = constant_inputs(graph, x, device, streamed=encoder is None)
+            checkpoint = self._checkpoint(scale, graph, features)
             flow = compute_flow(graph, **settings)
             with progress_bar("Neuromap", self.progress) as bar:
-                descent = Descent(graph, flow, exact, cap, training, bar)
+                descent = Descent(
+                    graph, flow, exact, cap, training, bar, scale.budget_on(device), checkpoint
+                )
                 if encoder is None:
                     result = descent.with_default(features, choose_time)
                 else:
@@ -126,16 +152,26 @@ class Neuromap(Clusterer):
                     labels = place_isolated(graph.undirected, features, labels, bool(exact))
                 predictor = LinkPredictor(labels, known_modularity(graph.undirected, labels))
                 assignments = soft_memberships(flow, labels)
-                if assignments.numel() <= _MAX_DENSE_ASSIGNMENTS:
+                if assignments.numel() <= MAX_DENSE_ASSIGNMENTS:
                     assignments = assignments.to_dense()
             else:
-                assignments = _peaking_at(labels, result.logits.float().softmax(1))
+                assignments = result.assignments
             self.assignments_, self.predictor_ = assignments.to(home), predictor
 
             if settings["markov_time"] != 1:
                 flow = compute_flow(graph, **settings | {"markov_time": 1.0})
-            self.codelength_ = float(codelength(flow.double(), labels))
+            self.codelength_ = float(codelength(flow.double(), labels[own_rows(graph.outgoing)]))
+        if checkpoint is not None:
+            checkpoint.remove()
         return labels.to(home)
+
+    def _checkpoint(self, scale: Scale, graph: Graph, x: Features | None) -> Checkpoint | None:
+        if scale.checkpoint is None:
+            return None
+        arguments = self.get_params(deep=False) | {"scale": None, "progress": None}
+        weights = self.encoder.state_dict().values() if isinstance(self.encoder, nn.Module) else []
+        known = [weight for weight in weights if not nn.parameter.is_lazy(weight)]
+        return Checkpoint(scale, f"{arguments} {graph.device.type}", [graph.outgoing, x, *known])
 
     def _flow_settings(self) -> dict[str, Any]:
         if isinstance(self.flow, Mapping) and "markov_time" in self.flow:
@@ -203,12 +239,3 @@ class Neuromap(Clusterer):
         model = cls(**arguments, device=device)
         vars(model).update(results)
         return model
-
-
-def _peaking_at(labels: Tensor, assignments: Tensor) -> Tensor:
-    """A node that was moved to fill an empty cluster belongs to it wholly."""
-    own = assignments.gather(1, labels.unsqueeze(1)).squeeze(1)
-    moved = (own < assignments.amax(1)).nonzero().flatten()
-    assignments[moved] = 0
-    assignments[moved, labels[moved]] = 1
-    return assignments

@@ -1,5 +1,7 @@
 """From scores to labels, and from one partition to another."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -10,10 +12,17 @@ def labels_of_scores(scores: Tensor, fill: bool) -> tuple[Tensor, Tensor]:
     With `fill`, a column that wins no node takes the node that loses least by moving there.
     """
     top, labels = scores.max(1)
-    sizes = torch.bincount(labels, minlength=scores.size(1))
-    if fill:
+    return compact_labels(labels, scores.size(1), (lambda k: top - scores[:, k]) if fill else None)
+
+
+def compact_labels(
+    labels: Tensor, width: int, regret_of: Callable[[int], Tensor] | None
+) -> tuple[Tensor, Tensor]:
+    """`labels_of_scores` from the best columns, and what each node loses in a given column."""
+    sizes = torch.bincount(labels, minlength=width)
+    if regret_of is not None:
         for column in (sizes == 0).nonzero().flatten().tolist():
-            regret = (top - scores[:, column]).nan_to_num()
+            regret = regret_of(column).nan_to_num()
             node = regret.masked_fill(sizes[labels] < 2, torch.inf).argmin()
             sizes[labels[node]] -= 1
             labels[node], sizes[column] = column, 1

@@ -41,7 +41,7 @@ def place_isolated(links: Csr, x: Features, labels: Tensor, keep_count: bool) ->
     isolated = links.row_sums() <= loops * (1 + 1e-9)
     if not isolated.any() or isolated.all():
         return labels
-    rows = fit_reduction(x)(x)
+    rows = fit_reduction(x, links.device)(x)
     rows = normalize(rows.sub_(rows.mean(0)), out=rows)
     clusters, member = labels[~isolated].unique(return_inverse=True)
     if keep_count and len(clusters) <= labels.max():

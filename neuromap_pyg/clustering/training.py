@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from neuromap_pyg.clustering.base import check_positive
+from neuromap_pyg.clustering.checkpoint import Checkpoint, State
 
 Settings = TypeVar("Settings")
 
@@ -52,6 +53,7 @@ class Schedule:
     patience: int
     learning_rate: float
     restarts: int = 1
+    checkpoint: Checkpoint | None = None
 
 
 def to_settings(kind: type[Settings], value: Any, name: str) -> Settings:
@@ -71,10 +73,12 @@ def train(
     bar: tqdm,
     *,
     stochastic: bool,
+    notes: list[Tensor] | None = None,
 ) -> list[float]:
     """Minimise `loss()` with Adam, and leave `model` in its best state, in evaluation mode.
 
     A `stochastic` model (dropout, batch norm) is scored by a second pass in evaluation mode.
+    `notes` is a list that `loss` appends to, which a checkpoint keeps too.
 
     Returns:
         The loss of each epoch.
@@ -82,7 +86,12 @@ def train(
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.Adam(parameters, schedule.learning_rate, fused=True)
     best = _BestState([*parameters, *model.buffers()], schedule.patience)
-    for epoch in range(1, schedule.epochs + 1):
+    progress = _Progress(optimizer, best, [] if notes is None else notes)
+    checkpoint, first = schedule.checkpoint, 1
+    if checkpoint is not None and (state := checkpoint.next_run()) is not None:
+        progress.load(state)
+        first = (schedule.epochs if best.waited >= schedule.patience else len(best.history)) + 1
+    for epoch in range(first, schedule.epochs + 1):
         model.train()
         optimizer.zero_grad()
         value = loss()
@@ -100,6 +109,10 @@ def train(
                 bar.set_postfix(loss=f"{best.loss.item():.4f}", refresh=False)
             if best.waited >= schedule.patience:
                 break
+        if checkpoint is not None:
+            checkpoint.offer(progress.state, finished=False)
+    if checkpoint is not None:
+        checkpoint.offer(progress.state, finished=True)
     optimizer.zero_grad()
     model.eval()
     return best.restore()
@@ -134,6 +147,42 @@ class _BestState:
             tensor.copy_(kept)
         counted = len(self.history) - max(int(self.waited) - self.patience, 0)
         return torch.stack(self.history[:counted]).tolist()
+
+
+@dataclass(frozen=True)
+class _Progress:
+    """All that `train` needs in order to go on from the end of an epoch."""
+
+    optimizer: torch.optim.Optimizer
+    best: _BestState
+    notes: list[Tensor]
+
+    def state(self) -> State:
+        best, device = self.best, self.best.loss.device
+        return {
+            "tensors": [tensor.detach() for tensor in [*best.tensors, *best.kept]],
+            "loss": best.loss,
+            "waited": best.waited,
+            "history": torch.stack(best.history),
+            "notes": self.notes,
+            "optimizer": self.optimizer.state_dict(),
+            "random": torch.get_rng_state(),
+            "cuda_random": torch.cuda.get_rng_state(device) if device.type == "cuda" else None,
+        }
+
+    @torch.no_grad()
+    def load(self, state: State) -> None:
+        best, device = self.best, self.best.loss.device
+        for tensor, stored in zip([*best.tensors, *best.kept], state["tensors"], strict=True):
+            tensor.copy_(stored)
+        best.loss.copy_(state["loss"])
+        best.waited.copy_(state["waited"])
+        best.history = list(state["history"].to(device))
+        self.notes[:] = [note.to(device) for note in state["notes"]]
+        self.optimizer.load_state_dict(state["optimizer"])
+        torch.set_rng_state(state["random"])
+        if device.type == "cuda":
+            torch.cuda.set_rng_state(state["cuda_random"], device)
 
 
 def progress_bar(name: str, progress: bool | None) -> tqdm:

@@ -12,12 +12,12 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from neuromap_pyg._kernels.backend import new_matrix
-from neuromap_pyg._kernels.cluster_sums import sums_given_product
+from neuromap_pyg._kernels.cluster_sums import cluster_sums, sums_given_product
 from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.ops import widened
 from neuromap_pyg._kernels.spmm import product
 from neuromap_pyg.functional.flow import Flow
-from neuromap_pyg.functional.map_equation import bits_of_sums, codelength
+from neuromap_pyg.functional.map_equation import bits_of_sums
 
 # Arrays [rows, K] alive in a step: logits, S, Y and the gradient, and one for the caller's model.
 _ARRAYS_PER_STEP = 5
@@ -38,14 +38,22 @@ def chunked_codelength(
             node, in the backward pass too, and must give the same values: no dropout or batch norm.
         memory_budget: Bytes for the arrays that are K wide.
     """
+    sums = chunked_sums(flow, logits_of, memory_budget)
+    return bits_of_sums(sums, flow.to_words, flow.node_entropy).squeeze(0).to(flow.dtype)
+
+
+def chunked_sums(flow: Flow, logits_of: Callable[[slice], Tensor], memory_budget: float) -> Tensor:
+    """The `cluster_sums` [1, R + 1, K] behind `chunked_codelength`."""
     if flow.batch is not None or flow.masses.requires_grad:
         raise ValueError("chunked_codelength takes one graph, whose weights need no gradient")
     with torch.no_grad():
         probe = _checked_logits(logits_of, slice(0, min(flow.num_nodes, 1)), flow, None)
     size, width = flow.num_nodes, probe.size(1)
     rows_in_budget = memory_budget / (width * probe.element_size())
+    # Ranks must keep in step, so a share is never cut further.
     if _ARRAYS_PER_STEP * size <= rows_in_budget or flow.is_shared:
-        return codelength(flow, logits_of(slice(0, size)), from_logits=True)
+        logits = _checked_logits(logits_of, slice(0, size), flow, width)
+        return cluster_sums(logits, flow.link_counts, flow.masses, flow.node_ptr, True)
     if not rows_in_budget >= 2 * _ARRAYS_PER_STEP * _MIN_CHUNK_ROWS:
         least = 2 * _ARRAYS_PER_STEP * _MIN_CHUNK_ROWS * width * probe.element_size()
         raise ValueError(f"memory_budget is in bytes: give at least {least}, not {memory_budget}")
@@ -73,8 +81,7 @@ def chunked_codelength(
         checkpoint(sums_of, rows, use_reentrant=False, preserve_rng_state=False)
         for rows in _slices(0, size, chunk_rows)
     ]
-    bits = bits_of_sums(torch.stack(parts).sum(0), flow.to_words, flow.node_entropy)
-    return bits.squeeze(0).to(probe.dtype)
+    return torch.stack(parts).sum(0)
 
 
 def _slices(start: int, stop: int, step: int) -> list[slice]:

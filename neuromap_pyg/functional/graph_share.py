@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 import torch.distributed as distributed
@@ -34,12 +35,16 @@ class GraphShare(Graph):
     def incoming(self) -> Csr:
         return self.arriving
 
+    @cached_property
+    def undirected(self) -> Csr:
+        return self.outgoing if self.is_symmetric else self.outgoing.plus(self.arriving)
+
     def graph_total(self, values: Tensor) -> Tensor:
         return over_ranks(self.outgoing, values.sum())
 
     def gather(self, rows: Tensor) -> Tensor:
         """The values [N] or [N, K] of all nodes, from those of this rank's."""
-        return at_columns(self.outgoing, rows) if rows.dim() == 1 else self.outgoing.gather(rows)
+        return at_columns(self.outgoing, rows)
 
 
 def share_graph(

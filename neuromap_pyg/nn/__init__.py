@@ -4,6 +4,7 @@ from neuromap_pyg.nn.community_pooling import CommunityPooling, PooledGraph
 from neuromap_pyg.nn.encoders import Encoder
 from neuromap_pyg.nn.map_equation_loss import MapEquationLoss
 from neuromap_pyg.nn.map_equation_pooling import MapEquationPooling, Pooled, dense_map_equation_pool
+from neuromap_pyg.nn.weighted_hypergraph_conv import WeightedHypergraphConv
 
 __all__ = [
     "CommunityPooling",
@@ -12,5 +13,6 @@ __all__ = [
     "MapEquationPooling",
     "Pooled",
     "PooledGraph",
+    "WeightedHypergraphConv",
     "dense_map_equation_pool",
 ]

@@ -18,8 +18,7 @@ def to_features(x: Features, dtype: torch.dtype = torch.float32) -> Features:
     if isinstance(x, Csr):
         return x
     if x.layout == torch.strided:
-        sample = x[:: max(len(x) // _DENSITY_SAMPLE, 1)]
-        if x.requires_grad or sample.count_nonzero() > _SPARSE_DENSITY * sample.numel():
+        if x.requires_grad or not is_sparse(x):
             return x.to(dtype)
         row, col = x.nonzero(as_tuple=True)
         values = x[row, col]
@@ -27,6 +26,14 @@ def to_features(x: Features, dtype: torch.dtype = torch.float32) -> Features:
         entries = x.to_sparse_coo().coalesce()
         (row, col), values = entries.indices(), entries.values()
     return Csr.from_entries(row, col, values.to(dtype), (x.size(0), x.size(1)))
+
+
+def is_sparse(x: Tensor) -> bool:
+    """Whether `x` has a sparse layout or, going by a sample of its rows, is mostly zeros."""
+    if x.layout != torch.strided:
+        return True
+    sample = x[:: max(len(x) // _DENSITY_SAMPLE, 1)]
+    return bool(sample.count_nonzero() <= _SPARSE_DENSITY * sample.numel())
 
 
 def num_channels(x: Features) -> int:

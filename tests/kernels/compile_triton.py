@@ -4,12 +4,19 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from neuromap_pyg._kernels import cluster_sums_triton, spmm_triton
+from neuromap_pyg._kernels import cluster_sums_triton, common_neighbors_triton, spmm_triton
 
 NODE_TILES = {"WIDTH": 47, "MASSES": 5, "ROWS": 16, "LANES": 64}
+PAIRS = {"MULTIPLY": False, "PIECE": 256, "PIECES": 8, "LANES": 16}
 
 # Each kernel, the types of its run-time arguments, and its compile-time ones.
 KERNELS = [
+    (common_neighbors_triton.intersect_pieces, "*i64 *i32 *fp64 *i64 *i64 *i64 *fp64 i32", PAIRS),
+    (
+        common_neighbors_triton.intersect_pieces,
+        "*i64 *i32 *i64 *i64 *fp64 i32",
+        {"weight": None, "skip": None, **PAIRS},
+    ),
     (
         spmm_triton.sum_pieces,
         "*i64 *i32 *i64 *i32 *fp64 *fp32 *fp32 i32",
