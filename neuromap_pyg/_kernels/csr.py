@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -45,6 +46,11 @@ class Csr:
     @property
     def device(self) -> torch.device:
         return self.ptr.device
+
+    @property
+    def pattern(self) -> tuple[np.ndarray, np.ndarray]:
+        """`ptr` and `col` of a CPU matrix, as kernels read them."""
+        return self.ptr.numpy(), self.col.numpy()
 
     def rows(self) -> Tensor:
         """The row of every entry, int64."""
@@ -97,11 +103,31 @@ class Csr:
 
     def plus(self, other: "Csr") -> "Csr":
         """The sum with a matrix of the same shape."""
-        row, col = torch.cat([self.rows(), other.rows()]), torch.cat([self.col, other.col]).long()
+        ptr, col, mine, theirs = csr_build.unite(self.ptr, self.col, other.ptr, other.col)
         dtype = torch.float32 if self.weight is None else self.weight.dtype
-        weight = torch.cat([self.values(dtype), other.values(dtype)])
-        total = Csr.from_entries(row, col, weight, (self.num_rows, self.num_cols))
-        return replace(self, ptr=total.ptr, col=total.col, weight=total.weight)
+        weight = torch.zeros(len(col), dtype=dtype, device=self.device)
+        weight.index_add_(0, mine, self.values(dtype)).index_add_(0, theirs, other.values(dtype))
+        return replace(self, ptr=ptr, col=col, weight=weight)
+
+    def maximum(self, other: "Csr") -> "Csr":
+        """The entrywise maximum with a matrix of the same shape; both have weights, or neither."""
+        ptr, col, mine, theirs = csr_build.unite(self.ptr, self.col, other.ptr, other.col)
+        weight = None
+        if self.weight is not None and other.weight is not None:
+            weight = self.weight.new_zeros(len(col)).index_add_(0, mine, self.weight)
+            weight = weight.scatter_reduce(0, theirs, other.weight, "amax")
+        return replace(self, ptr=ptr, col=col, weight=weight)
+
+    def select(self, keep: Tensor) -> "Csr":
+        """The entries where `keep` is true."""
+        ptr = torch.nn.functional.pad(keep.cumsum(0), (1, 0))[self.ptr]
+        weight = None if self.weight is None else self.weight[keep]
+        return replace(self, ptr=ptr, col=self.col[keep], weight=weight)
+
+    def without_diagonal(self) -> "Csr":
+        if self.ptr.is_cpu and not csr_build.has_diagonal(*self.pattern):
+            return self
+        return self.select(self.rows() != self.col)
 
     def to(self, device: torch.device | str) -> "Csr":
         ptr = self.ptr.to(device)

@@ -55,6 +55,23 @@ def merge_repeats(ptr: Tensor, col: Tensor) -> tuple[Tensor, Tensor, Tensor | No
     return slot[ptr], col[first[:-1]], slot[:-1]
 
 
+def unite(
+    ptr: Tensor, col: Tensor, other_ptr: Tensor, other_col: Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The union of two patterns, and the slot in it of each entry of the one and of the other."""
+    if not ptr.is_cpu:
+        parts = (ptr, col), (other_ptr, other_col)
+        keys = torch.cat([expand_rows(*part) << 32 | part[1] for part in parts])
+        keys, slot = torch.unique(keys, return_inverse=True)
+        new_ptr = _ptr_of_sorted(keys >> 32, len(ptr) - 1)
+        return new_ptr, (keys & 0xFFFFFFFF).int(), slot[: len(col)], slot[len(col) :]
+    starts, cols = np.zeros(len(ptr), np.int64), np.empty(len(col) + len(other_col), np.int32)
+    mine, theirs = np.empty(len(col), np.int64), np.empty(len(other_col), np.int64)
+    _unite(*map(array, (ptr, col, other_ptr, other_col)), starts, cols, mine, theirs)
+    share = torch.from_numpy
+    return share(starts), share(cols[: starts[-1]]), share(mine), share(theirs)
+
+
 def mirrors_itself(ptr: Tensor, col: Tensor, weight: Tensor | None) -> bool:
     """Whether a square CPU matrix equals its transpose, without building the transpose."""
     weights = np.empty(0, np.float32) if weight is None else array(weight)
@@ -144,6 +161,46 @@ def _transpose(
             new_col[slot] = row
             if len(new_origin):
                 new_origin[slot] = origin[entry] if len(origin) else entry
+
+
+@kernel
+def _unite(
+    ptr: np.ndarray,
+    col: np.ndarray,
+    other_ptr: np.ndarray,
+    other_col: np.ndarray,
+    new_ptr: np.ndarray,
+    new_col: np.ndarray,
+    mine: np.ndarray,
+    theirs: np.ndarray,
+) -> None:
+    slot = np.uint64(0)
+    for row in range(len(ptr) - 1):
+        left, left_end = np.uint64(ptr[row]), np.uint64(ptr[row + 1])
+        right, right_end = np.uint64(other_ptr[row]), np.uint64(other_ptr[row + 1])
+        while left < left_end and right < right_end:
+            # No branch to mispredict: a slot written too early is written again.
+            first, second = col[left], other_col[right]
+            new_col[slot], mine[left], theirs[right] = min(first, second), slot, slot
+            left += np.uint64(first <= second)
+            right += np.uint64(second <= first)
+            slot += np.uint64(1)
+        for entry in range(left, left_end):
+            new_col[slot], mine[entry] = col[entry], slot
+            slot += np.uint64(1)
+        for entry in range(right, right_end):
+            new_col[slot], theirs[entry] = other_col[entry], slot
+            slot += np.uint64(1)
+        new_ptr[row + 1] = slot
+
+
+@kernel
+def has_diagonal(ptr: np.ndarray, col: np.ndarray) -> bool:
+    for row in range(len(ptr) - 1):
+        for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+            if col[entry] == row:
+                return True
+    return False
 
 
 @kernel

@@ -3,18 +3,100 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from neuromap_pyg._kernels import walk_solver
+from neuromap_pyg._kernels.arrays import Array
+from neuromap_pyg._kernels.backend import backend_for
+from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.spmm import spmm
 from neuromap_pyg.functional.graph import Graph
+from neuromap_pyg.functional.graph_share import GraphShare
+from neuromap_pyg.functional.per_graph import node_bounds
+
+_MAX_SWEEPS = 100_000
+_STEPS_PER_CHECK = 8  # each check waits for the device
+
+
+class ConvergenceError(RuntimeError):
+    """An iteration did not reach its tolerance."""
 
 
 def visit_rates(
-    graph: Graph, target: Tensor, damping: float, tolerance: float, start: Tensor | None = None
-) -> Tensor:
-    """The solution of r = target + damping · Tᵀ r, not normalised: float64 [N]."""
+    graph: Graph, target: Array, damping: float, tolerance: float, start: Tensor | None = None
+) -> Array:
+    """The solution of r = target + damping · Tᵀ r, not normalised: float64 [N].
+
+    T is A with rows scaled to sum to 1, or zero. In each graph, the L1 error is at most
+    `tolerance` · Σr. Gradients reach the weights and a `target` tensor; `start` is a first guess.
+    """
+    if isinstance(target, np.ndarray) or not (graph.requires_grad or target.requires_grad):
+        return _solve(graph, target, damping, tolerance, start)
     return _VisitRates.apply(graph.outgoing.weight, target, graph, damping, tolerance, start)
+
+
+def _solve(
+    graph: Graph,
+    rhs: Array,
+    damping: float,
+    tolerance: float,
+    start: Tensor | None = None,
+    adjoint: bool = False,
+) -> Array:
+    """x = rhs + damping · Tᵀ x, or with `adjoint` x = rhs + damping · T x."""
+    # Each sweep leaves at most `damping` of the residual; the rest is a margin.
+    needed = math.log(tolerance * (1 - damping)) / math.log(damping) if damping else 0
+    limit = min(2 * max(int(needed), 0) + 64, _MAX_SWEEPS)
+    solution: Array
+    if backend_for(graph.outgoing.ptr) != "numba" or isinstance(graph, GraphShare):
+        solution = _iterate(graph, rhs, damping, tolerance, start, adjoint, limit)
+    else:
+        matrix = graph.outgoing
+        if adjoint:
+            matrix = graph.incoming
+            share = _inverse_strength(graph).index_select(0, matrix.col)
+            matrix = matrix.with_weight(matrix.values(torch.float64) * share)
+        solution = walk_solver.solve(
+            matrix, node_bounds(graph), rhs, start, not adjoint, damping, tolerance, limit
+        )
+        if solution is not None and not isinstance(rhs, np.ndarray):
+            solution = torch.from_numpy(solution)
+    if solution is None:
+        raise ConvergenceError(
+            f"the random walk did not converge to {tolerance:g} in {limit:,} steps; "
+            f"lower the damping ({damping}), that is, teleport more"
+        )
+    return solution
+
+
+@torch.no_grad()
+def _iterate(
+    graph: Graph,
+    rhs: Tensor,
+    damping: float,
+    tolerance: float,
+    start: Tensor | None,
+    adjoint: bool,
+    limit: int,
+) -> Tensor | None:
+    """The torch form: plain iteration, in which a step's change is the residual before it."""
+    share = damping * _inverse_strength(graph)
+    matrix = graph.outgoing if adjoint else graph.incoming
+    x = rhs if start is None else start
+    for step in range(limit):
+        before = x
+        x = rhs + (share * _times(matrix, x) if adjoint else _times(matrix, share * x))
+        if step % _STEPS_PER_CHECK == 0:
+            excess = damping * (x - before).abs() - tolerance * (1 - damping) * x.abs()
+            if (graph.graph_total(excess) <= 0).all():
+                return x
+    return None
+
+
+def _times(matrix: Csr, vector: Tensor) -> Tensor:
+    return spmm(matrix, vector[:, None])[:, 0]
 
 
 def _inverse_strength(graph: Graph) -> Tensor:
@@ -22,11 +104,9 @@ def _inverse_strength(graph: Graph) -> Tensor:
     return torch.where(strength > 0, 1 / strength, 0)
 
 
-def _steps(damping: float, tolerance: float) -> int:
-    return math.ceil(math.log(tolerance * (1 - damping)) / math.log(damping)) if damping else 1
-
-
 class _VisitRates(torch.autograd.Function):
+    """Implicit differentiation: the backward pass solves the transposed system."""
+
     @staticmethod
     def forward(
         ctx: Any,
@@ -37,10 +117,7 @@ class _VisitRates(torch.autograd.Function):
         tolerance: float,
         start: Tensor | None,
     ) -> Tensor:
-        share = _inverse_strength(graph)
-        rates = target if start is None else start
-        for _ in range(_steps(damping, tolerance)):
-            rates = target + damping * spmm(graph.incoming, (rates * share)[:, None])[:, 0]
+        rates = _solve(graph, target, damping, tolerance, start)
         ctx.save_for_backward(rates)
         ctx.problem = graph, damping, tolerance
         return rates
@@ -50,12 +127,13 @@ class _VisitRates(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         graph, damping, tolerance = ctx.problem
         (rates,) = ctx.saved_tensors
-        links, share, adjoint = graph.outgoing, _inverse_strength(graph), grad
-        for _ in range(_steps(damping, tolerance)):
-            mean = share * spmm(links, adjoint[:, None])[:, 0]
-            adjoint = grad + damping * mean
+        # An overflow passes through, for a gradient scaler to see.
+        finite = grad.isfinite()
+        adjoint = _solve(graph, grad.where(finite, 0), damping, tolerance, adjoint=True)
+        adjoint = adjoint.where(finite, grad)
         grad_weight = None
         if ctx.needs_input_grad[0]:
-            row = links.rows()
+            links, share = graph.outgoing, _inverse_strength(graph)
+            row, mean = links.rows(), share * _times(links, adjoint)
             grad_weight = (damping * rates * share)[row] * (adjoint[links.col] - mean[row])
         return grad_weight, adjoint, None, None, None, None

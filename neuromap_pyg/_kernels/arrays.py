@@ -1,0 +1,82 @@
+"""Write vector code once, for NumPy arrays on the CPU and for tensors on other devices.
+
+A NumPy call costs a fifth of a torch call, which decides the time on a graph of forty nodes.
+"""
+
+import os
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuromap_pyg._kernels.backend import backend_for
+
+Array = Any  #: a NumPy array or a tensor
+
+
+def view(tensor: Tensor) -> Array:
+    """`tensor` outside autograd, as its back end reads it."""
+    return tensor.numpy(force=True) if backend_for(tensor) == "numba" else tensor.detach()
+
+
+def ones(like: Tensor, length: int) -> Array:
+    """float64, as `like`'s back end reads it."""
+    if backend_for(like) == "numba":
+        return np.ones(length)
+    return like.new_ones(length, dtype=torch.float64)
+
+
+def namespace(values: Array) -> Any:
+    """`numpy` or `torch`."""
+    return np if isinstance(values, np.ndarray) else torch
+
+
+def as_tensor(values: Array, dtype: torch.dtype | None = None) -> Tensor:
+    if not isinstance(values, np.ndarray):
+        return values if dtype is None else values.to(dtype)
+    if dtype is not None:
+        values = values.astype(np.float64 if dtype == torch.float64 else np.float32, copy=False)
+    return torch.from_numpy(values)
+
+
+def reduce_segments(values: Array, ptr: Array, reduction: str) -> Array:
+    """The "sum" or "max" of each non-empty run `values[ptr[i]:ptr[i + 1]]`, in a fixed order."""
+    if isinstance(values, np.ndarray):
+        return (np.add if reduction == "sum" else np.maximum).reduceat(values, ptr[:-1])
+    return torch.segment_reduce(values, reduction, offsets=ptr, unsafe=True)
+
+
+def spread(counts: Tensor) -> tuple[Tensor, Tensor]:
+    """For each of `counts.sum()` items, its group and its place in that group."""
+    group = torch.repeat_interleave(counts)
+    starts = counts.cumsum(0) - counts
+    return group, torch.arange(len(group), device=counts.device) - starts[group]
+
+
+def split_by_work(work: Tensor, limit: int) -> list[slice]:
+    """Consecutive slices whose `work` passes `limit` by less than one item's."""
+    if len(work) == 0:
+        return []
+    chunk = (work.cumsum(0) - work) // limit
+    stops = torch.unique_consecutive(chunk, return_counts=True)[1].cumsum(0).tolist()
+    return list(map(slice, [0, *stops], stops))
+
+
+@cache
+def memory_limit(device: torch.device) -> float:
+    """The bytes that `device` has in all."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    if not hasattr(os, "sysconf"):
+        return float("inf")
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def check_fits(num_bytes: float, device: torch.device, what: str, advice: str) -> None:
+    if num_bytes > memory_limit(device):
+        raise MemoryError(
+            f"{what} would need {num_bytes / 1e9:,.1f} GB, but {device} has "
+            f"{memory_limit(device) / 1e9:,.1f} GB; {advice}"
+        )

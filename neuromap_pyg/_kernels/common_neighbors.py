@@ -1,0 +1,74 @@
+"""What pairs of rows of a sparse matrix have in common, as a custom op."""
+
+import torch
+from torch import Tensor
+
+from neuromap_pyg._kernels import common_neighbors_numba
+from neuromap_pyg._kernels.arrays import reduce_segments, split_by_work, spread
+from neuromap_pyg._kernels.backend import backend_for
+from neuromap_pyg._kernels.csr import Csr
+from neuromap_pyg._kernels.csr_build import expand_rows
+from neuromap_pyg._kernels.ops import define_op
+
+_CHUNK_PROBES = 1 << 24
+
+
+def common_neighbors(matrix: Csr, pairs: Tensor, multiply: bool = False) -> Tensor:
+    """For each column (u, v) of `pairs`, Σₖ min(Mᵤₖ, Mᵥₖ), or Σₖ Mᵤₖ Mᵥₖ: float64 [P].
+
+    Without weights that is the number of shared columns. Every form walks the shorter row, in a
+    fixed order, so (u, v) and (v, u) get the same bits.
+    """
+    arguments = matrix.ptr, matrix.col, matrix.weight, pairs, multiply
+    # Only tracing needs the dispatcher, which takes longer than the kernel on a small graph.
+    return (_op if torch.compiler.is_compiling() else _values)(*arguments)
+
+
+def _values(
+    ptr: Tensor, col: Tensor, weight: Tensor | None, pairs: Tensor, multiply: bool
+) -> Tensor:
+    backend = backend_for(ptr)
+    if backend == "numba":
+        return common_neighbors_numba.intersect(ptr, col, weight, pairs, multiply)
+    if pairs.size(1) == 0 or len(col) == 0:
+        return ptr.new_zeros(pairs.size(1), dtype=torch.float64)
+    degree = ptr.diff()
+    first_is_short = degree[pairs[0]] <= degree[pairs[1]]
+    short = torch.where(first_is_short, pairs[0], pairs[1])
+    long = torch.where(first_is_short, pairs[1], pairs[0])
+    weight = None if weight is None else weight.double().contiguous()
+    if backend == "triton":
+        from neuromap_pyg._kernels import common_neighbors_triton
+
+        return common_neighbors_triton.intersect(ptr, col, weight, short, long, multiply)
+    return _intersect(ptr, col, weight, short, long, multiply)
+
+
+def _intersect(
+    ptr: Tensor, col: Tensor, weight: Tensor | None, short: Tensor, long: Tensor, multiply: bool
+) -> Tensor:
+    keys = expand_rows(ptr, col) << 32 | col
+    lengths = ptr.diff()[short]
+    out = ptr.new_zeros(len(short), dtype=torch.float64)
+    for chunk in split_by_work(lengths, _CHUNK_PROBES):
+        pair, place = spread(lengths[chunk])
+        if len(pair) == 0:
+            continue
+        entry = ptr[short[chunk]][pair] + place
+        wanted = long[chunk][pair] << 32 | col[entry]
+        found = torch.searchsorted(keys, wanted).clamp_(max=len(keys) - 1)
+        terms = (keys[found] == wanted).double()
+        if weight is not None:
+            terms *= (torch.mul if multiply else torch.minimum)(weight[entry], weight[found])
+        offsets = torch.nn.functional.pad(lengths[chunk].cumsum(0), (1, 0))
+        out[chunk] = reduce_segments(terms, offsets, "sum")
+    return out
+
+
+def _shape(
+    ptr: Tensor, col: Tensor, weight: Tensor | None, pairs: Tensor, multiply: bool
+) -> Tensor:
+    return ptr.new_empty(pairs.size(1), dtype=torch.float64)
+
+
+_op = define_op("common_neighbors", _values, _shape)

@@ -1,0 +1,154 @@
+"""Pick the most central nodes, and find the nearest of them for every other node."""
+
+from numbers import Integral
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from neuromap_pyg._kernels import csr_build
+from neuromap_pyg._kernels.arrays import Array, as_tensor, check_fits, namespace, view
+from neuromap_pyg._kernels.csr import Csr
+from neuromap_pyg._kernels.nearest_sources import first_to_reach, nearest_sources
+from neuromap_pyg.functional.centrality import DIRECTIONS, MEASURES, check_choice
+from neuromap_pyg.functional.graph import (
+    Graph,
+    check_same_device,
+    checked_weights,
+    to_graph,
+    to_links,
+)
+from neuromap_pyg.functional.per_graph import over_graph
+
+_TOLERANCE = 1e-12  # of the centrality, far below what counts as a tie
+_BYTES_PER_LABEL = 64
+
+
+class Memberships(NamedTuple):
+    center_index: Tensor  #: int64 [M], ascending
+    hyperedge_index: Tensor  #: int64 [2, I]: node, hyperedge; sorted by hyperedge, then node
+    distance: Tensor  #: [I], from the node to the centre; 0 for the centre itself
+
+
+def nearest_centers(
+    adj: Tensor,
+    edge_weight: Tensor | None = None,
+    num_nodes: int | None = None,
+    *,
+    batch: Tensor | None = None,
+    ratio: float = 0.05,
+    num_nearest: int = 2,
+    centrality: str | Tensor = "pagerank",
+    cover: bool = True,
+    direction: str = "out",
+    edge_length: Tensor | None = None,
+) -> Memberships:
+    """The hyperedges of `CentralityLifting`, which describes the options.
+
+    `centrality` names a measure or holds scores [N]. `edge_length` [E] replaces 1 / weight.
+    One search finds all distances, in O(num_nearest · E · log N) time.
+    """
+    check_lifting(ratio, num_nearest, direction)
+    graph = to_graph(adj, edge_weight, num_nodes, batch)
+    order = _best_first(graph, centrality)
+    links = _search_links(graph, adj, edge_length, direction)
+    xp = namespace(order)
+
+    # `order` keeps each graph's nodes together, so its top places are known.
+    place = xp.arange(graph.num_nodes, device=order.device)
+    size: Array = graph.num_nodes
+    if graph.batch is not None:
+        ptr, graph_of = view(graph.node_ptr), view(graph.batch)
+        place, size = place - ptr[graph_of], xp.asarray(ptr[1:] - ptr[:-1], dtype=float)[graph_of]
+    chosen = first_to_reach(links, order) if cover else place < 0
+    chosen[order[place <= ratio * (size - 1) * (1 + 1e-12)]] = True  # 0.29 · 100 is 28.999…
+    centers = xp.where(chosen)[0]
+
+    most = len(centers)
+    if graph.batch is not None and most:
+        most = int(xp.bincount(graph_of[centers]).max())
+    count = max(min(int(num_nearest), most), 1)
+    labels = graph.num_nodes * count
+    check_fits(
+        labels * _BYTES_PER_LABEL, graph.device, f"{labels:,} incidences", "lower num_nearest"
+    )
+    label, distance = nearest_sources(links, centers, count)
+    label[centers, 1:] = -1
+    label = label.reshape(-1)
+    slots = xp.where(label >= 0)[0]
+    slots = slots[(xp.asarray(label[slots], dtype=xp.int64) * labels + slots).argsort()]
+    index = xp.empty((2, len(slots)), dtype=xp.int64, device=slots.device)
+    index[0], index[1] = slots // count, label[slots]
+    dtype = graph.dtype if edge_length is None else edge_length.dtype
+    distance = as_tensor(distance.reshape(-1)[slots], torch.promote_types(dtype, torch.float32))
+    return Memberships(as_tensor(centers), as_tensor(index), distance)
+
+
+def check_lifting(ratio: float, num_nearest: int, direction: str) -> None:
+    if not 0 <= ratio <= 1:
+        raise ValueError(f"ratio must lie between 0 and 1, not {ratio}")
+    if not (isinstance(num_nearest, Integral) and num_nearest > 0):
+        raise ValueError(f"num_nearest must be a positive integer, not {num_nearest!r}")
+    check_choice("direction", direction, DIRECTIONS)
+
+
+def _best_first(graph: Graph, centrality: str | Tensor) -> Array:
+    """Nodes by graph, then falling score, then id. Scores equal but for noise are ties."""
+    floor: Array = 0
+    if isinstance(centrality, str):
+        check_choice("centrality", centrality, MEASURES)
+        scores, noise = MEASURES[centrality](graph, _TOLERANCE), 1e-9
+        if centrality in ("hub", "authority", "eigenvector"):  # their zeros are noisy too
+            floor = 1e-11 * over_graph(graph, scores, "max")
+    else:
+        check_same_device(adj=graph.outgoing.ptr, centrality=centrality)
+        if centrality.shape not in ((graph.num_nodes,), (graph.num_nodes, 1)):
+            raise ValueError(
+                f"centrality must have shape ({graph.num_nodes},), not {tuple(centrality.shape)}"
+            )
+        if not centrality.isfinite().all():
+            raise ValueError("centrality must be finite, but holds NaN or infinity")
+        scores = view(centrality.double().flatten())
+        noise = {torch.float32: 3e-7, torch.float64: 1e-13}.get(centrality.dtype, 0.0)
+    xp = namespace(scores)
+    order = (-scores).argsort()
+    if graph.batch is not None:
+        graph_of = view(graph.batch)
+        order = order[graph_of[order].argsort(stable=True)]
+    ranked, slack = scores[order], (noise * abs(scores) + floor)[order]
+    drops = ranked[:-1] - ranked[1:] > slack[1:]
+    if graph.batch is not None:
+        drops |= graph_of[:-1] != graph_of[1:]
+    keys = xp.zeros_like(order)
+    keys[1:] = drops.cumsum(0) << 32
+    return order[(keys | order).argsort()]
+
+
+def _search_links(graph: Graph, adj: Tensor, edge_length: Tensor | None, direction: str) -> Csr:
+    """The links that lead from a centre towards its members, weighted by float64 lengths."""
+    links = graph.outgoing
+    if edge_length is not None:
+        links = _given_lengths(adj, edge_length, graph.num_nodes)
+    elif links.weight is not None:
+        links = links.with_weight(links.weight.detach().double())
+        if not (linked := links.values(torch.float64) > 0).all():
+            links = links.select(linked)
+    # So far the weights are strengths, and the stronger of two opposite links is the shorter.
+    if direction != "in" and not links.is_symmetric:
+        links = links.transposed if direction == "out" else links.maximum(links.transposed)
+    return links if links.weight is None else links.with_weight(1 / links.weight)
+
+
+def _given_lengths(adj: Tensor, edge_length: Tensor, num_nodes: int) -> Csr:
+    """1 / length, where the shortest of repeated links counts."""
+    check_same_device(adj=adj, edge_length=edge_length)
+    row, col = to_links(adj, None, num_nodes)[0]
+    length = checked_weights(edge_length.detach(), len(row), "edge_length").double()
+    if not length.all():
+        raise ValueError("edge_length must be positive, but holds 0")
+    ptr, col, origin = csr_build.sort_entries(row, col, (num_nodes, num_nodes), track=True)
+    strength = 1 / (length if origin is None else length[origin])
+    ptr, col, slot = csr_build.merge_repeats(ptr, col)
+    if slot is not None:
+        strength = strength.new_zeros(len(col)).scatter_reduce(0, slot, strength, "amax")
+    return Csr(ptr, col, strength, num_nodes)

@@ -1,0 +1,133 @@
+"""How alike the neighbourhoods of two nodes are."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from neuromap_pyg._kernels import pair_score as formulas
+from neuromap_pyg._kernels.arrays import Array, as_tensor, namespace, view
+from neuromap_pyg._kernels.common_neighbors import common_neighbors
+from neuromap_pyg._kernels.csr import Csr
+from neuromap_pyg.functional.centrality import DIRECTIONS, check_choice
+from neuromap_pyg.functional.graph import (
+    Graph,
+    check_same_device,
+    checked_pairs,
+    to_graph,
+    to_links,
+)
+
+METRICS = {
+    "jaccard": formulas.JACCARD,
+    "overlap": formulas.OVERLAP,
+    "sorensen": formulas.SORENSEN,
+    "cosine": formulas.COSINE,
+    "common_neighbors": formulas.SUM,
+    "adamic_adar": formulas.SUM,
+    "resource_allocation": formulas.SUM,
+}
+_UNWEIGHTED = ("adamic_adar", "resource_allocation")
+
+
+class Neighborhoods(NamedTuple):
+    """A metric's inputs: row u of `matrix` is N(u), weighted by what each member contributes."""
+
+    matrix: Csr
+    multiply: bool  #: whether a shared member counts the product of its weights, or their minimum
+    formula: int
+    size: Array
+
+
+def similarity(
+    adj: Tensor | Graph,
+    edge_weight: Tensor | None = None,
+    num_nodes: int | None = None,
+    *,
+    metric: str = "jaccard",
+    pairs: Tensor | None = None,
+    neighbors: str = "all",
+) -> Tensor:
+    """One score per column of `pairs` [2, P], or else of `edge_index`, in the order given.
+
+    N(u) is a set without u. With I = |N(u) ∩ N(v)| and sizes d, and 0 for a zero denominator:
+
+    - "jaccard": I / (dᵤ + dᵥ − I); "overlap": I / min(dᵤ, dᵥ); "sorensen": 2I / (dᵤ + dᵥ);
+      "cosine": I / √(dᵤ dᵥ); "common_neighbors": I.
+    - "adamic_adar" (Adamic and Adar, 2003) and "resource_allocation" (Zhou, Lü and Zhang, 2009):
+      Σ 1 / ln dₖ and Σ 1 / dₖ over the shared k. They take no weights.
+
+    With weights, I = Σₖ min(wᵤₖ, wᵥₖ) and d is the strength; "cosine" is that of the two rows.
+    The scores are outside autograd. A matrix's entries are scored row by row.
+
+    Args:
+        neighbors: Follow links "out", "in", or "all" ways, where the larger weight counts.
+    """
+    return as_tensor(*score_pairs(adj, edge_weight, num_nodes, metric, pairs, neighbors))
+
+
+def score_pairs(
+    adj: Tensor | Graph,
+    edge_weight: Tensor | None,
+    num_nodes: int | None,
+    metric: str,
+    pairs: Tensor | None,
+    neighbors: str,
+) -> tuple[Array, torch.dtype]:
+    """`similarity` in float64, and the type that it is rounded to."""
+    check_metric(metric, neighbors, weighted=edge_weight is not None)
+    graph = to_graph(adj, edge_weight, num_nodes)
+    if pairs is not None:
+        check_same_device(adj=graph.outgoing.ptr, pairs=pairs)
+        pairs = checked_pairs(pairs, graph.num_nodes, "pairs")[0]
+    elif isinstance(adj, Graph):
+        pairs = torch.stack([graph.outgoing.rows(), graph.outgoing.col.long()])
+    elif type(adj) is Tensor and adj.dtype == torch.int64 and adj.layout == torch.strided:
+        pairs = adj
+    else:
+        pairs = to_links(adj, None, num_nodes)[0]
+    sets = neighborhoods(graph, has_weights(adj, edge_weight), metric, neighbors)
+    shared = view(common_neighbors(sets.matrix, pairs, sets.multiply))
+    if sets.formula == formulas.SUM:
+        return shared, graph.dtype
+    return formulas.score_all(sets.formula, shared, sets.size, pairs), graph.dtype
+
+
+def check_metric(metric: str, neighbors: str, weighted: bool) -> None:
+    check_choice("metric", metric, METRICS)
+    check_choice("neighbors", neighbors, DIRECTIONS)
+    if weighted and metric in _UNWEIGHTED:
+        raise ValueError(f"{metric} has no weighted form; leave the weights out")
+
+
+def has_weights(adj: Tensor | Graph, edge_weight: Tensor | None) -> bool:
+    """Whether weights were given, as opposed to counted from repeated links."""
+    if edge_weight is not None or isinstance(adj, Graph):
+        return True
+    return adj.is_floating_point() or adj.layout != torch.strided
+
+
+def neighborhoods(graph: Graph, weighted: bool, metric: str, neighbors: str) -> Neighborhoods:
+    matrix = neighbor_sets(graph, weighted and metric not in _UNWEIGHTED, neighbors)
+    multiply = metric == "cosine"
+    if matrix.weight is None:
+        ptr = view(matrix.ptr)
+        size = namespace(ptr).asarray(ptr[1:] - ptr[:-1], dtype=float)
+    else:
+        size = view((matrix.with_weight(matrix.weight**2) if multiply else matrix).row_sums())
+    if metric in _UNWEIGHTED:
+        cost = namespace(size).log(size + (size == 0)) if metric == "adamic_adar" else size
+        worth = (cost > 0) / (cost + (cost == 0))
+        matrix = matrix.with_weight(as_tensor(worth[view(matrix.col)]))
+    return Neighborhoods(matrix, multiply, METRICS[metric], size)
+
+
+def neighbor_sets(graph: Graph, weighted: bool, neighbors: str) -> Csr:
+    """Row u is N(u), with float64 weights or none."""
+    links = graph.outgoing
+    if links.weight is not None:
+        links = links.with_weight(links.weight.detach().double() if weighted else None)
+    links = links.without_diagonal()
+    if neighbors == "out" or links.is_symmetric:
+        return links
+    return links.transposed if neighbors == "in" else links.maximum(links.transposed)
