@@ -27,6 +27,7 @@ _LEARNING_RATE = 0.05
 _ROUND_EPOCHS, _OPEN_ROUND_EPOCHS = 10, 20  # clusters take longer to die than to settle
 _SMALL_GRAPH, _SMALL_RESTARTS = 1000, 4  # nodes; on larger graphs restarts agree
 FEW_CHANNELS = 16
+_MAX_COMPARED_LINKS, _CLEAR_MODULARITY, _STRUCTURE_MARGIN = 1 << 20, 0.5, 1.5
 MAX_DENSE_ASSIGNMENTS = 1 << 26
 _SPARSE_SHARES = 4
 _STRUCTURAL_CHANNELS = 64
@@ -80,11 +81,16 @@ class Descent:
             return self._result(*self._fit_structure(choose_time))
         embedding, rows = embedded
         objective, fitted = self._fit_head(rows, choose_time)
-        if num_channels(x) < FEW_CHANNELS:
-            # Many weak features, once smoothed, probe the graph's structure. A few cannot.
-            other, rival = self._fit_structure(choose_time)
-            if 0 < other.cut(rival.head).modularity / 2 > objective.cut(fitted.head).modularity:
-                return self._result(other, rival)
+        # Features such as one-hot degrees correlate across links, yet cut across the communities.
+        # Many weak features, once smoothed, do probe the structure; so a large graph, where the
+        # comparison is costly, is spared it unless it has few.
+        is_cheap = self.graph.outgoing.num_entries <= _MAX_COMPARED_LINKS
+        if num_channels(x) < FEW_CHANNELS or (is_cheap and not self.flow.is_shared):
+            modularity = objective.cut(fitted.head).modularity
+            if modularity < _CLEAR_MODULARITY:
+                other, rival = self._fit_structure(choose_time)
+                if other.cut(rival.head).modularity > _STRUCTURE_MARGIN * max(modularity, 0):
+                    return self._result(other, rival)
         return self._result(objective, fitted, embedding)
 
     def _fit_structure(self, choose_time: bool) -> tuple[HeadObjective, FittedHead]:

@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.row_share import RowShare, agree_on, node_mean, over_ranks
 from neuromap_pyg._kernels.spmm import spmm
+from neuromap_pyg._kernels.within_labels import weight_within
 from neuromap_pyg.clustering.feature_map import (
     Projection,
     Reduction,
@@ -54,12 +55,13 @@ def fit_embedding(links: Csr, x: Features) -> tuple[Embedding, Tensor] | None:
         return None
     agree_on(links, projection.basis)
     rows = projection(rows)
+    is_noisy = signal_share(links, rows) < 0.5
     rows = smooth(links, rows)
     centers = [node_mean(links, rows)]
     rows = recentered(rows, centers[0])
-    # Smoothing keeps a tenth of each node's own features. Where those are noisy, rows still
-    # disagree with their neighbourhoods, and plain averaging goes on until they agree.
-    for _ in range(_MAX_AVERAGINGS):
+    # Smoothing keeps a tenth of each node's own features. Where those are mostly noise, plain
+    # averaging goes on until the rows agree with their neighbourhoods.
+    for _ in range(_MAX_AVERAGINGS if is_noisy else 0):
         averaged = average(links, rows)
         center = node_mean(links, averaged)
         averaged = recentered(averaged, center)
@@ -71,6 +73,35 @@ def fit_embedding(links: Csr, x: Features) -> tuple[Embedding, Tensor] | None:
         rows = averaged
         centers.append(center)
     return Embedding(reduction, projection, torch.stack(centers)), rows
+
+
+def signal_share(links: Csr, rows: Tensor) -> float:
+    """The share of the variance of `rows` that is signal rather than each node's own noise.
+
+    Signal keeps a factor λ of its covariance along a link, noise nothing. So the covariances over
+    one link and over two (without stepping back) are λ s and λ² s, which gives s.
+    """
+    loops = weight_within(links, own_ids(links))
+    degree = (links.row_sums() - loops).clamp_min(0)
+    squared = links if links.weight is None else links.with_weight(links.weight.double().square())
+    inverse = torch.where(degree > 1e-6 * loops, degree.reciprocal(), 0)
+    stepping_back = (squared.row_sums() - loops.square()) @ inverse
+    around = spmm(links, rows).addcmul_(loops.float().unsqueeze(1), rows, value=-1)
+    around.mul_(inverse.float().unsqueeze(1))  # the mean of each node's neighbours
+    products = [
+        torch.einsum("nd,nd->n", *pair) for pair in ((rows, rows), (rows, around), (around, around))
+    ]
+    sums = torch.cat(
+        [torch.stack(products).double() @ degree, torch.stack([degree.sum(), stepping_back])]
+    )
+    sums = over_ranks(links, torch.cat([sums, (degree.float() @ rows).double()]))
+    if sums[3] <= 0:
+        return 1.0
+    means = sums / sums[3]
+    variance, one_link, two_links = (means[:3] - means[5:].square().sum()).tolist()
+    back = float(means[4])
+    onward = two_links - back * variance
+    return one_link**2 * (1 - back) / (onward * variance) if onward > 0 < variance else 1.0
 
 
 def smooth(links: Csr, rows: Tensor) -> Tensor:

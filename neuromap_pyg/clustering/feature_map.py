@@ -22,6 +22,7 @@ _BLOCK_ROWS = 1 << 16
 # Columns are rescaled to within this factor of the typical one, so that units do not decide.
 _SCALE_SPREAD = 2.0
 _MIN_VOCABULARY = 32
+_MARGIN_OVER_CHANCE = 1.5
 _MAX_LIFTED, _WAVES = 4, 32
 
 
@@ -168,7 +169,7 @@ def fit_projection(moments: Moments) -> Projection | None:
     correlation, directions = torch.linalg.eigh(across)
     # Unrelated features give a random matrix, whose spectrum ends near Wigner's edge.
     edge = 2 * moments.noise * (variance / damped).norm()
-    if correlation[-1] <= edge * (1 + len(variance) ** (-2 / 3)):
+    if correlation[-1] <= _MARGIN_OVER_CHANCE * edge:
         return None
     kept = (correlation > 0).nonzero().flatten().flip(0)[:_CHANNELS]
     basis = whitening @ directions[:, kept] * correlation[kept]

@@ -55,6 +55,8 @@ class Architecture:
 
 def to_architecture(encoder: Any) -> Architecture | nn.Module:
     if isinstance(encoder, nn.Module):
+        if not any(parameter.requires_grad for parameter in encoder.parameters()):
+            raise ValueError("the encoder has no parameters to train")
         return encoder
     if isinstance(encoder, str):
         return Architecture(encoder)
@@ -71,6 +73,8 @@ class Network(nn.Module):
 
     def bind(self, graph: Graph, x: Features) -> Callable[[], Tensor]:
         """The logits [N, K] as a function of the parameters alone."""
+        if isinstance(x, Tensor) and x.is_inference():  # autograd refuses to keep those
+            x = x.clone()
         if isinstance(self.encoder, Encoder):
             args: tuple[Any, ...] = (self.encoder.prepare(x, graph),)
             keywords: dict[str, Tensor] = {}

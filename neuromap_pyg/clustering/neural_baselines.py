@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
@@ -58,6 +58,10 @@ class NeuralBaseline(Clusterer):
         self.training = training
         self.seed = seed
         self.progress = progress
+
+    @torch.inference_mode(False)  # the graph's tensors enter the backward pass
+    def fit(self, data: Any, y: None = None) -> Self:
+        return super().fit(data)
 
     @abstractmethod
     def _loss(self, adjacency: Csr) -> Loss:

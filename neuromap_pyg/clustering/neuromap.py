@@ -99,6 +99,7 @@ class Neuromap(Clusterer):
         self.seed = seed
         self.progress = progress
 
+    @torch.inference_mode(False)
     def fit(self, data: Any, y: None = None) -> Self:
         """Cluster a PyG `Data`, an `adj` tensor, a SciPy matrix or a NetworkX graph."""
         # Every other fit has a step that needs the whole graph, so each rank runs all of it.
@@ -181,7 +182,7 @@ class Neuromap(Clusterer):
             raise ValueError(f"markov_time must be 'auto' or positive and finite, not {value!r}")
         return vars(to_settings(FlowSettings, self.flow, "flow")) | {"markov_time": float(value)}
 
-    def memberships(self, threshold: float = 0.25) -> Tensor:
+    def memberships(self, threshold: float = 0.15) -> Tensor:
         """Overlapping communities as a sparse boolean matrix [N, k].
 
         A node belongs to its own cluster and to each with an assignment of at least `threshold`.

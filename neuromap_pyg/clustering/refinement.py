@@ -7,7 +7,7 @@ from torch.nn.functional import normalize
 from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.within_labels import weight_within
 from neuromap_pyg.clustering.feature_map import fit_reduction
-from neuromap_pyg.clustering.partition import majority
+from neuromap_pyg.clustering.partition import labels_of_scores, majority
 from neuromap_pyg.clustering.search import search_modules
 from neuromap_pyg.clustering.training import draw_seed
 from neuromap_pyg.functional.flow import Flow
@@ -18,8 +18,8 @@ from neuromap_pyg.nn.node_features import Features
 def refined_labels(flow: Flow, labels: Tensor, exact: int | None, cap: int | None) -> Tensor:
     """The lowest codelength among `labels`, a search from them and a search from scratch.
 
-    Where the search finds more modules than are allowed, each joins the cluster of `labels` that
-    holds most of its flow. Ids are 0..k-1.
+    Where a search finds more or fewer modules than are allowed, `labels` says how to merge or
+    split them. Ids are 0..k-1.
     """
     flow, limit = flow.double(), exact or cap
     candidates = []
@@ -27,11 +27,30 @@ def refined_labels(flow: Flow, labels: Tensor, exact: int | None, cap: int | Non
         found = search_modules(flow, start, seed=draw_seed())
         count = int(found.max()) + 1
         if limit and count > limit:
-            merged = majority(found, labels, flow.node_flow, count)[found]
-            found = merged.unique(return_inverse=True)[1]
-        if exact in (None, int(found.max()) + 1):
-            candidates.append(found)
+            found = _merged(found, labels, flow.node_flow, fill=exact is not None)
+        elif exact and count < exact:
+            found = _split(found, labels, exact - count)
+        candidates.append(found)
     return min([*candidates, labels], key=lambda found: float(codelength(flow, found)))
+
+
+def _merged(modules: Tensor, labels: Tensor, node_flow: Tensor, fill: bool) -> Tensor:
+    """Each module joins the cluster that holds most of its flow."""
+    overlap = node_flow.new_zeros(int(modules.max()) + 1, int(labels.max()) + 1)
+    overlap.index_put_((modules, labels), node_flow, accumulate=True)
+    return labels_of_scores(overlap, fill)[0][modules]
+
+
+def _split(modules: Tensor, labels: Tensor, missing: int) -> Tensor:
+    """The largest pieces that `labels` cuts off the modules become modules of their own."""
+    count, width = int(modules.max()) + 1, int(labels.max()) + 1
+    pieces, piece, sizes = (modules * width + labels).unique(
+        return_inverse=True, return_counts=True
+    )
+    owner = pieces // width
+    sizes[majority(owner, torch.arange(len(pieces), device=owner.device), sizes, count)] = 0
+    owner[sizes.topk(missing).indices] = torch.arange(count, count + missing, device=owner.device)
+    return owner[piece]
 
 
 @torch.no_grad()

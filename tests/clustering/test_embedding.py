@@ -1,0 +1,118 @@
+import pytest
+import torch
+from sklearn.feature_extraction.text import TfidfTransformer
+from torch.nn.functional import normalize
+
+from neuromap_pyg.clustering.embedding import fit_embedding, signal_share, smooth
+from neuromap_pyg.clustering.feature_map import fit_reduction, link_moments, take_rows
+from neuromap_pyg.clustering.head import HeadObjective, PrototypeHead
+from neuromap_pyg.clustering.memberships import soft_memberships
+from neuromap_pyg.datasets import planted_graph
+from neuromap_pyg.functional import codelength, compute_flow
+from neuromap_pyg.functional.graph import to_graph
+from neuromap_pyg.nn.node_features import to_dense, to_features
+from tests.graphs import dense_adjacency, random_graph
+
+N = 30
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def graph(device):
+    edge_index, weight = random_graph(0, directed=False)
+    links = to_graph(edge_index, weight, N).to(device).undirected
+    return links, dense_adjacency(edge_index, weight, N).to(device)
+
+
+def test_smoothing_equals_the_dense_iteration(graph):
+    links, adjacency = graph
+    x = torch.randn(N, 6, device=adjacency.device)
+    looped = adjacency + torch.eye(N, device=x.device) * adjacency[adjacency > 0].mean()
+    scale = looped.sum(1).rsqrt()
+    expected = x.double()
+    for _ in range(10):
+        expected = 0.9 * scale[:, None] * looped * scale @ expected + 0.1 * x
+    torch.testing.assert_close(smooth(links, x.clone()), normalize(expected).float())
+
+
+def test_link_moments_equal_the_dense_sums(graph):
+    links, adjacency = graph
+    rows = torch.randn(N, 4, device=adjacency.device) + 3
+    scale = adjacency.fill_diagonal_(0).sum(1).rsqrt().nan_to_num(posinf=0)
+    weight = scale[:, None] * adjacency * scale
+    weight, centered = (weight / weight.sum()).float(), rows - rows.mean(0)
+    moments = link_moments(links, rows)
+    torch.testing.assert_close(moments.covariance, rows.T.cov(correction=0))
+    torch.testing.assert_close(moments.across, centered.T @ weight @ centered)
+    assert moments.noise == pytest.approx(weight.norm().item(), rel=1e-5)
+
+
+@pytest.mark.parametrize("width", [100, 300])
+def test_words_are_weighed_by_tf_idf(width):
+    # With fewer documents than kept dimensions, the reduction loses no distance between them.
+    x = (torch.rand(50, width) < 0.06).float()
+    x[:, 0] = 1
+    expected = torch.tensor(TfidfTransformer().fit_transform(x.numpy()).toarray()).float()
+    reduction = fit_reduction(to_features(x), x.device)
+    for form in (x, to_features(x)):
+        torch.testing.assert_close(torch.pdist(reduction(form)), torch.pdist(expected))
+
+
+def test_sampled_sparse_rows_are_the_sampled_dense_rows(device):
+    x = (torch.rand(40, 9) * (torch.rand(40, 9) < 0.3)).to(device)
+    chosen = torch.tensor([0, 3, 4, 39], device=device)
+    assert torch.equal(to_dense(take_rows(to_features(x.to_sparse()), chosen)), x[chosen])
+
+
+@pytest.mark.parametrize("width", [1, 8, 100, 300])
+def test_noise_is_told_from_signal(width):
+    data = planted_graph(400, 2000, 4, width, mixing=0.1, signal=3)
+    loops = torch.arange(400).repeat(2, 1)  # they make every feature agree with itself
+    links = to_graph(torch.cat([data.edge_index, loops], 1)).undirected
+    assert fit_embedding(links, torch.randn(400, width)) is None
+    assert fit_embedding(links, torch.full((400, width), 0.1)) is None
+    embedding, rows = fit_embedding(links, data.x)
+    torch.testing.assert_close(embedding(links, data.x), rows)
+
+
+@pytest.mark.parametrize("share", [0.3, 0.8])
+@pytest.mark.parametrize("mixing", [0.1, 0.4])
+def test_the_share_of_signal_is_recovered_whatever_the_mixing(share, mixing, device):
+    data = planted_graph(2000, 16_000, 8, mixing=mixing)
+    signal = torch.eye(8)[data.y]
+    signal = (signal - signal.mean(0)) / signal.var(0).sum().sqrt()
+    rows = share**0.5 * signal + ((1 - share) / 8) ** 0.5 * torch.randn(2000, 8)
+    links = to_graph(torch.cat([data.edge_index, torch.arange(2000).repeat(2, 1)], 1)).to(device)
+    assert signal_share(links.undirected, rows.to(device)) == pytest.approx(share, abs=0.05)
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_the_heads_loss_is_the_codelength_at_that_markov_time(recorded, device):
+    edge_index, weight = (part.to(device) for part in random_graph(1))
+    rows, head = (
+        normalize(torch.randn(N, 5)).to(device),
+        PrototypeHead(torch.randn(4, 5)).to(device),
+    )
+    objective = HeadObjective(rows, compute_flow(edge_index, weight, N, recorded=recorded))
+    slower = compute_flow(edge_index, weight, N, recorded=recorded, markov_time=2.5)
+    expected = codelength(slower, head(rows), from_logits=True)
+    assert objective.bits(objective.sums(head), 2.5).item() == pytest.approx(expected.item(), 1e-5)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_memberships_follow_the_gradient_of_the_codelength(directed, device):
+    data = planted_graph(60, 300, 3, mixing=0.3, directed=directed).to(device)
+    flow = compute_flow(data.edge_index, num_nodes=60).double()
+    hard = torch.nn.functional.one_hot(data.y).double().requires_grad_()
+    (cost,) = torch.autograd.grad(codelength(flow, hard), hard)
+    visits = torch.maximum(flow.node_flow, flow.out_flow).unsqueeze(1)
+    odds = 2 ** -((cost - cost.gather(1, data.y[:, None])) / visits).clamp_min(0)
+    adjacency = dense_adjacency(data.edge_index, None, 60)
+    odds *= (adjacency + adjacency.T) @ hard.detach() + hard.detach() > 0
+    shares = soft_memberships(flow, data.y).to_dense()
+    torch.testing.assert_close(shares, normalize(odds, p=1).float(), atol=2e-3, rtol=0)
+    assert torch.equal(shares.argmax(1), data.y)
