@@ -64,24 +64,29 @@ def best_tree(search: Multilevel, leaves: Level, labels: np.ndarray) -> Tree:
     best = Tree([leaves], [labels])
     entropy = -xlogx(leaves.nodes["flow"]).sum()
     while True:
-        enough = search.tolerance * (best.cost + entropy) + ROUNDING
+        enough = 0.2 * search.tolerance * (best.cost + entropy) + ROUNDING
         for depth in range(len(best.parents), -1, -1):
             tree = best.with_level(search, depth, insert=True)
             added = tree.cost - best.cost
             if abs(added) > ROUNDING and added < _PROMISING * (best.cost + entropy):
-                tree = _settled(search, tree, enough)
-            if tree.cost < best.cost - 0.1 * enough - ROUNDING:
+                tree = _settled(search, tree, depth, enough)
+            if tree.cost < best.cost - enough:
                 best = tree
                 break
         else:
             return best.without_idle_top()
 
 
-def _settled(search: Multilevel, tree: Tree, enough: float) -> Tree:
-    for _ in range(_MAX_ROUNDS):
-        before = tree.cost
-        for depth in range(len(tree.parents)):
-            tree = tree.with_level(search, depth, insert=False)
-        if before - tree.cost <= enough:
+def _settled(search: Multilevel, tree: Tree, changed: int, enough: float) -> Tree:
+    """Search the levels beside a changed one again, until none gains enough."""
+    depths = set(range(len(tree.parents)))
+    stale = {changed - 1, changed + 1} & depths
+    for _ in range(_MAX_ROUNDS * len(depths)):
+        if not stale:
             break
+        depth, before = min(stale), tree.cost
+        tree = tree.with_level(search, depth, insert=False)
+        stale.remove(depth)
+        if before - tree.cost > enough:
+            stale |= {depth - 1, depth + 1} & depths
     return tree

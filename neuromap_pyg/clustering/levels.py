@@ -57,8 +57,10 @@ class Level:
             nodes["exit"] += source * (np.bincount(group, target)[group] - target)
             nodes["enter"] += target * (np.bincount(group, source)[group] - source)
         counts = flow.link_counts
-        even = counts.weight is None and flow.batch is None
-        weight = array(flow.link_unit if even else flow.links.values(flow.masses.dtype))
+        if flow.batch is None:
+            weight = array(flow.link_unit) * (1 if counts.weight is None else array(counts.weight))
+        else:
+            weight = array(flow.links.values(flow.masses.dtype))
         links = array(counts.ptr), array(counts.col).view(np.uint32), weight
         singles = np.zeros(len(nodes), MODULE)
         sum_modules(*links, nodes, np.arange(len(nodes), dtype=np.uint32), singles, True)

@@ -28,13 +28,14 @@ class Multilevel:
     def best_partition(self, level: Level, start: np.ndarray | None = None) -> Partition:
         """From single nodes, or from the labels `start`, which the result is never worse than."""
         if start is None:
-            return self._or_undivided(level, self._improved(level, self._agglomerated(level)))
+            return self._or_undivided(level, self._improved(level, *self._agglomerated(level)))
         # Moves alone cannot undo a start that is much too coarse.
-        pieces = self._improved(level, self._agglomerated(level.within(start)))
+        pieces = self._improved(level, self._agglomerated(level.within(start))[0])
         found = _better(level, pieces, level.partition(start))
         return self._or_undivided(level, found if found is pieces else self._improved(level, found))
 
-    def _agglomerated(self, level: Level) -> Partition:
+    def _agglomerated(self, level: Level) -> tuple[Partition, np.ndarray]:
+        """The first cycle's partition, and each node's slack in it."""
         # Light nodes go first, so that hubs choose among modules that have formed. Later orders
         # are random, so that each cycle tries other parts.
         through = level.nodes["exit"] + level.nodes["enter"]
@@ -44,15 +45,21 @@ class Multilevel:
         partition, slack = level.singletons(), np.zeros(len(order))
         _move(level, partition, order, slack)
         self._cycle(level, partition, order, slack, 0)
-        return partition
+        return partition, slack
 
-    def _improved(self, level: Level, partition: Partition) -> Partition:
+    def _improved(
+        self, level: Level, partition: Partition, slack: np.ndarray | None = None
+    ) -> Partition:
+        slack = np.zeros(len(level)) if slack is None else slack
+        # Modules change in size too, which no link reports: close calls are made again.
+        drift = 0.15 * (level.nodes["exit"] + level.nodes["enter"])
         entropy = -xlogx(level.nodes["flow"]).sum() - xlogx(level.group_exit).sum()
         cost = partition.costs().sum()
         # In a dense graph parts keep most links, and level after level of them gains little.
         budget = (len(level.col) + 8 * len(level)) * 3 // 4
         for _ in range(_MAX_CYCLES):
-            self._cycle(level, partition, self._order(level), np.zeros(len(level)), budget)
+            slack -= drift
+            self._cycle(level, partition, self._order(level), slack, budget)
             before, cost = cost, partition.costs().sum()
             if before - cost <= self.tolerance * abs(cost + entropy) + ROUNDING:
                 break

@@ -2,8 +2,9 @@
 
     python scripts/benchmarks/search.py [real] [lfr] [million] [hierarchy] [grid]
 
-Our time runs from `edge_index` to labels. Infomap's is its `run` alone, without building its
-network. Both are CPU time. Infomap scores both two-level partitions.
+Both start from the links in memory and build their own graph and flow. The second ratio leaves
+out the building of Infomap's network, but not of ours. Times are CPU time, and Infomap scores
+both two-level partitions.
 """
 
 import shutil
@@ -63,16 +64,18 @@ def real_graphs() -> Iterator[tuple[str, Data]]:
                     path.chmod(0o755)
             yield name, load_graph(name, root, download=False)
     for file in FILES:
-        yield Path(file).parent.name, read_graph(SHARED_DATA / file)
+        yield file.split("/")[-2], read_graph(SHARED_DATA / file)
 
 
 def run_infomap(
     data: Data, labels: torch.Tensor | None = None, **options: Any
-) -> tuple[float, float]:
-    """Its codelength and seconds; given `labels`, it only scores them."""
+) -> tuple[float, float, float]:
+    """Its codelength, and its seconds to build and to run; given `labels`, it only scores them."""
     graph, _ = graph_and_features(data)
     links, network = link_table(graph), infomap.Network()
+    start = time.process_time()
     network.add_links(links)
+    building = time.process_time() - start
     linked = np.unique(links[:, :2]).astype(int)
     partition = None
     if labels is not None:
@@ -81,23 +84,33 @@ def run_infomap(
     settings = infomap.Options(flow_model=model, no_infomap=labels is not None, **options)
     start = time.process_time()
     result = infomap.run(network, options=settings, initial_partition=partition)
-    return result.codelength, time.process_time() - start
+    return result.codelength, building, time.process_time() - start
 
 
 def compare(graphs: Iterator[tuple[str, Data]], seeds: int, hierarchy: bool = False) -> None:
-    table = Table("Graph", "Nodes", "Infomap", "Search", "Faster", "Codelength", "Worst seed")
+    table = Table(
+        "Graph",
+        "Nodes",
+        "Infomap",
+        "Search",
+        "Faster",
+        "Than its `run`",
+        "Codelength",
+        "Worst seed",
+    )
     for name, data in graphs:
         MapEquationSearch().fit(data if data.num_nodes < 50_000 else lfr(2000))
-        ours, theirs, excess = [], [], []
+        ours, theirs, runs, excess = [], [], [], []
         for seed in range(seeds):
             start = time.process_time()
             method = MapEquationSearch(hierarchy=hierarchy, seed=seed).fit(data)
             ours.append(time.process_time() - start)
-            bits, seconds = run_infomap(data, two_level=not hierarchy, seed=seed + 1)
-            theirs.append(seconds)
+            bits, building, seconds = run_infomap(data, two_level=not hierarchy, seed=seed + 1)
+            theirs.append(building + seconds)
+            runs.append(seconds)
             found = method.codelength_
             if not hierarchy:
-                found, _ = run_infomap(data, method.labels_, two_level=True)
+                found = run_infomap(data, method.labels_, two_level=True)[0]
             excess.append(found / bits - 1)
         slow, fast = statistics.median(theirs), statistics.median(ours)
         directed = "" if graph_and_features(data)[0].is_symmetric else ", directed"
@@ -107,6 +120,7 @@ def compare(graphs: Iterator[tuple[str, Data]], seeds: int, hierarchy: bool = Fa
             duration(slow),
             duration(fast),
             f"{slow / fast:.1f}×",
+            f"{statistics.median(runs) / fast:.1f}×",
             f"{statistics.mean(excess):+.2%}",
             f"{max(excess):+.2%}",
         )
