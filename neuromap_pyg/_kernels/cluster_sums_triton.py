@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-TILE_ELEMENTS = 1024
+TILE_ELEMENTS = 512
 MAX_PROGRAMS = 1056
 
 

@@ -128,6 +128,7 @@ def test_autocast(device, dtype):
     assert all(p.grad.isfinite().all() for p in [*encoder.parameters(), *learner.parameters()])
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # Inductor's tuning advice
 @pytest.mark.parametrize("from_logits", [False, True])
 def test_compiles_as_one_graph(device, from_logits):
     batch = make_batch(device, dtype=torch.float32)
