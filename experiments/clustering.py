@@ -21,7 +21,6 @@ from .store import Record
 
 # All that a transform or a method sees, so that no label can reach them.
 _INPUTS = ("x", "edge_index", "edge_weight", "edge_attr", "pos")
-_MEMBERSHIP_THRESHOLD = 0.25
 
 
 def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> Record:
@@ -40,6 +39,11 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
     inputs = Data(**{key: data[key] for key in _INPUTS if key in data}, num_nodes=data.num_nodes)
     inputs = transformed(inputs, cell)
     offered = {"seed": cell.seed, "random_state": cell.seed, "device": str(stopwatch.device)}
+    if torch.distributed.is_initialized() and cell.method.target.endswith(".Neuromap"):
+        options["scale"] = {"distributed": True} | (options.get("scale") or {})
+
+    if (options.get("scale") or {}).get("checkpoint"):
+        stopwatch.may_repeat = False  # a short fit may be the end of a long one
 
     def fit() -> tuple[Any, Any]:
         method = build(cell.method.target, options, **offered)
@@ -111,7 +115,7 @@ def _scores(data: Data, labels: Tensor, method: Any) -> dict[str, Any]:
     scores = metrics.evaluate(data, labels)
     if "memberships" in data:
         is_soft = hasattr(method, "memberships")
-        cover = method.memberships(_MEMBERSHIP_THRESHOLD) if is_soft else labels
+        cover = method.memberships() if is_soft else labels
         scores["overlapping_nmi"] = metrics.overlapping_nmi(data.memberships, cover)
     return {name: None if math.isnan(value) else value for name, value in scores.items()}
 

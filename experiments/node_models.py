@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.nn import GCNConv
 
-from neuromap_pyg.nn import MapEquationLoss
+from neuromap_pyg.nn import MapEquationLoss, WeightedHypergraphConv
 from neuromap_pyg.nn.node_features import Features, times, to_features
 
 
@@ -77,8 +77,6 @@ class HypergraphNetwork(nn.Module):
     def __init__(
         self, data: Data, num_classes: int, channels: int = 64, dropout: float = 0.5
     ) -> None:
-        from neuromap_pyg.nn import WeightedHypergraphConv
-
         super().__init__()
         self.hypergraph, self.dropout = (data.hyperedge_index, data.incidence_weight), dropout
         self.input = _InputLayer(data.x, channels, dropout)

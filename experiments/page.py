@@ -18,7 +18,7 @@ td { white-space: nowrap } th { border-bottom: 2px solid #1c2430; vertical-align
 .name { text-align: left } tr.first td { border-top: 1.5px solid #8792a2 }
 tbody tr:hover { background: #f3f6fa } .note, figcaption { color: #566070; font-size: .9rem }
 img { max-width: 100% } figure { margin: 0 } figcaption { text-align: center }
-.pictures { display: grid; gap: 1rem; grid-template-columns: repeat(auto-fill, minmax(340px, 1fr)) }
+.pictures { display: grid; gap: 1rem; grid-template-columns: repeat(auto-fill, minmax(270px, 1fr)) }
 pre { background: #f3f6fa; padding: .8rem; overflow-x: auto } summary { cursor: pointer }
 """
 

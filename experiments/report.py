@@ -143,17 +143,25 @@ def _save(figure: Any, path: Path) -> Path:
 
 
 def _print_table(table: tables.Table, console: Console) -> None:
-    shown = TerminalTable(
-        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
-    )
-    for index, name in enumerate(table.frame.columns):
-        shown.add_column(Text(name), justify="left" if index < table.text_columns else "right")
-    previous = None
-    for first, *rest in table.frame.to_numpy():
-        shown.add_row(Text(first if first != previous else ""), *map(Text, rest))
-        previous = first
-    # At its full width, even in a narrow window or a log: a figure is never cut short.
-    shown.width = console.measure(shown, options=console.options.update_width(10_000)).maximum
+    """In a narrow window the lesser columns go; no figure is ever cut short."""
+    frame, unbounded = table.frame, console.options.update_width(10_000)
+    for lesser in ([], ["NMI"], ["Modularity"], ["Validation"]):
+        frame = frame.drop(columns=lesser, errors="ignore")
+        shown = _terminal_table(frame, table.text_columns)
+        shown.width = console.measure(shown, options=unbounded).maximum
+        if shown.width <= console.width or not console.is_terminal:
+            break
     console.print()
     console.print(shown, crop=False, soft_wrap=False, width=shown.width)
     console.print("\n" + " ".join(table.notes), style="dim", soft_wrap=False)
+
+
+def _terminal_table(frame: pd.DataFrame, text_columns: int) -> TerminalTable:
+    shown = TerminalTable(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
+    for index, name in enumerate(frame.columns):
+        shown.add_column(Text(name), justify="left" if index < text_columns else "right")
+    previous = None
+    for first, *rest in frame.to_numpy():
+        shown.add_row(Text(first if first != previous else ""), *map(Text, rest))
+        previous = first
+    return shown

@@ -64,7 +64,9 @@ def to_array(values: Any, length: int | None = None, name: str = "", ndim: int =
     return array
 
 
-def positions_of(data: Any, drawing: Drawing, pos: Any, labels: np.ndarray | None) -> np.ndarray:
+def positions_of(
+    data: Any, drawing: Drawing, pos: Any, labels: np.ndarray | None, centers: Any = ()
+) -> np.ndarray:
     """`pos`, or else springs for a small graph and a disc for each community of a larger one."""
     if pos is not None:
         return to_array(pos, drawing.num_nodes, "pos", 2)[:, :2]
@@ -75,7 +77,9 @@ def positions_of(data: Any, drawing: Drawing, pos: Any, labels: np.ndarray | Non
 
         labels = to_array(MapEquationSearch().fit_predict(data))
     discs = _layout.cluster_discs(drawing.edges, drawing.weights, labels)
-    return _layout.grouped_layout(discs, -drawing.strength)
+    order = -drawing.strength.astype(float)
+    order[list(centers)] = -np.inf
+    return _layout.grouped_layout(discs, order)
 
 
 def blank_axes(ax: Axes | None) -> Axes:
@@ -138,5 +142,5 @@ def draw_names(ax: Axes, positions: np.ndarray, drawing: Drawing, groups: np.nda
 
 
 def caption(ax: Axes, text: str) -> None:
-    style: dict[str, Any] = {"ha": "center", "va": "top", "fontsize": 10, "color": "#566070"}
+    style: dict[str, Any] = {"ha": "center", "va": "top", "fontsize": 11, "color": "#566070"}
     ax.text(0.5, 0, text, transform=ax.transAxes, **style)

@@ -39,9 +39,24 @@ def force_layout(edges: np.ndarray, num_nodes: int) -> np.ndarray:
         part = graph.subgraph(nodes)
         spacing = 2 / np.sqrt(len(nodes))
         placed = networkx.spring_layout(part, k=spacing, iterations=150, seed=0, method="force")
-        points = np.array([placed[node] for node in nodes])
+        points = _spread(np.array([placed[node] for node in nodes]))
         positions[nodes] = center + points * radius / max(np.hypot(*points.T).max(), 1)
     return positions
+
+
+def _spread(points: np.ndarray) -> np.ndarray:
+    """Widen a long thin layout, and push apart nodes that would hide each other."""
+    if len(points) < 4:
+        return points
+    coordinates, lengths, _ = np.linalg.svd(points - points.mean(0), full_matrices=False)
+    points = coordinates * np.sqrt(lengths)
+    points /= np.hypot(*points.T).max()
+    for _ in range(20):
+        distances = cdist(points, points) + 1e-9
+        push = np.maximum(0.75 / np.sqrt(len(points)) - distances, 0) / distances / 4
+        np.fill_diagonal(push, 0)
+        points += push.sum(1, keepdims=True) * points - push @ points
+    return points
 
 
 def rank_by_size(labels: np.ndarray) -> np.ndarray:

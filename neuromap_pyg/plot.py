@@ -55,7 +55,7 @@ def plot_communities(
         order, is_large = -drawing.strength, drawing.num_nodes > canvas.MAX_DRAWN_NODES
         shown = ranks < _layout.MAX_DISCS
         if is_large:
-            text += f" of {drawing.num_nodes:,} nodes; area: nodes, lines: strongest links"
+            text += f" of {drawing.num_nodes:,} nodes, with their strongest links"
         elif classes is not None:
             classes = canvas.to_array(classes, drawing.num_nodes, "classes")
             kinds = _layout.rank_by_size(classes)
@@ -154,17 +154,21 @@ def plot_edge_scores(
 def plot_hyperedges(data: Data, *, pos: Any = None, ax: Axes | None = None) -> Axes:
     """The hyperedges of `CentralityLifting`, each around its centre, which is a star.
 
-    Up to 30 are drawn as outlines of their members, and more as spokes from the centre.
+    In a small graph up to 30 are outlines of their members, and otherwise spokes from the centre.
+    A node has the colour of its smallest hyperedge, and in a large graph its place too.
     """
     if "hyperedge_index" not in data or "center_index" not in data:
         raise ValueError("the Data has no hyperedges: apply CentralityLifting first")
     drawing = canvas.drawing_of(data)
     nodes, hyperedges = canvas.to_array(data.hyperedge_index)
     centers = canvas.to_array(data.center_index)
-    positions = canvas.positions_of(data, drawing, pos, None)
-    colors = canvas.palette(len(centers))
+    home = np.full(drawing.num_nodes, -1)
+    largest_first = np.argsort(-np.bincount(hyperedges)[hyperedges], kind="stable")
+    home[nodes[largest_first]] = hyperedges[largest_first]  # the last, the smallest, stays
+    positions = canvas.positions_of(data, drawing, pos, home, centers)
+    colors = np.vstack([canvas.palette(len(centers)), canvas.GREY])
     ax = canvas.blank_axes(ax)
-    if len(centers) <= _MAX_OUTLINES:
+    if len(centers) <= _MAX_OUTLINES and drawing.num_nodes <= canvas.MAX_FORCE_NODES:
         canvas.draw_edges(ax, positions, drawing.edges)
         extent = np.ptp(positions, axis=0).max() or 1
         outlines = [
@@ -176,12 +180,12 @@ def plot_hyperedges(data: Data, *, pos: Any = None, ax: Axes | None = None) -> A
     else:
         shown = canvas.sample(len(nodes), canvas.MAX_DRAWN_EDGES)
         spokes = positions[np.column_stack([nodes, centers[hyperedges]])[shown]]
-        alpha = np.clip(15 / np.sqrt(len(shown)), 0.1, 0.8)
+        alpha = np.clip(8 / np.sqrt(len(shown)), 0.04, 0.8)
         tints = colors[hyperedges[shown]]
         ax.add_collection(LineCollection(list(spokes), colors=tints, lw=0.5, alpha=alpha, zorder=1))
-    canvas.draw_nodes(ax, positions, color="#566070", s=drawing.node_area / 3)
-    star = {"marker": "*", "s": max(3 * drawing.node_area, 50), "edgecolors": canvas.INK, "lw": 0.4}
-    canvas.draw_nodes(ax, positions[centers], c=colors, **star)
+    canvas.draw_nodes(ax, positions, c=colors[home], s=drawing.node_area * 0.7)
+    star = {"marker": "*", "s": max(3 * drawing.node_area, 40), "edgecolors": canvas.INK, "lw": 0.4}
+    canvas.draw_nodes(ax, positions[centers], c=colors[:-1], **star)
     canvas.caption(ax, f"{len(centers):,} hyperedges; stars: their centres")
     return ax
 

@@ -1,0 +1,81 @@
+import networkx
+import pytest
+import torch
+from neuromap_pyg.experiments import graph_classification, node_classification
+from neuromap_pyg.experiments.cell import Cell, Component
+from neuromap_pyg.experiments.stopwatch import Stopwatch
+from neuromap_pyg.experiments.training import Training, accuracy
+from torch_geometric.data import Data
+from torch_geometric.utils import from_networkx
+
+from neuromap_pyg.datasets import planted_graph
+
+MODELS = "neuromap_pyg.experiments"
+
+
+def score(task, dataset, device, target, options, **settings):
+    method = Component("method", f"{MODELS}.{target}", options, settings=settings)
+    cell = Cell(Component("data", ""), None, method, 0, str(device), "0")
+    stopwatch = Stopwatch(0, device, lambda used: None, may_repeat=False)
+    return task.run(cell, dataset, stopwatch, None)["rows"][0]["test_score"]
+
+
+@pytest.mark.parametrize("pooling", ["none", "map_equation", "topk", "diffpool", "mincut", "dmon"])
+def test_each_pooler_tells_wheels_from_cycles(pooling, device):
+    graphs = [
+        from_networkx(shape(size)).update({"y": torch.tensor([label])})
+        for label, shape in enumerate([networkx.cycle_graph, networkx.wheel_graph])
+        for size in [6, 7, 8, 9, 10] * 4
+    ]
+    training = {"epochs": 8, "batch_size": 8, "select_by": "loss"}
+    options = {"pooling": pooling, "channels": 16, "dropout": 0.0}
+    target = "graph_models.PoolingClassifier"
+    assert score(graph_classification, graphs, device, target, options, training=training) == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "transform"),
+    [
+        ("GCN", {}, "AddPageRank"),
+        ("GCN", {"codelength_weight": 0.3}, "AddFlow"),
+        ("GCN", {"edge_scores": "edge_jaccard"}, "AddEdgeSimilarity"),
+        ("HypergraphNetwork", {}, "CentralityLifting"),
+    ],
+)
+def test_each_node_model_learns_planted_classes(model, options, transform, device):
+    graph = planted_graph(300, 1500, 3, 8, mixing=0.1, signal=4.0)
+    part = torch.arange(300) % 3
+    masks = {"train_mask": part == 0, "val_mask": part == 1, "test_mask": part == 2}
+    data = Data(graph.x, graph.edge_index, y=graph.y, **masks)
+    settings = {
+        "transform": {"_target_": f"neuromap_pyg.transforms.{transform}"},
+        "training": {"epochs": 30, "learning_rate": 0.05},
+    }
+    assert (
+        score(node_classification, data, device, f"node_models.{model}", options, **settings) > 0.9
+    )
+
+
+def test_folds_are_disjoint_stratified_and_test_each_graph_once():
+    classes = (torch.arange(100) < 30).long()
+    splits = [graph_classification.fold_split(classes, seed) for seed in range(10)]
+    for split in splits:
+        assert sorted(torch.cat(list(split.values())).tolist()) == list(range(100))
+        assert classes[split["test"]].sum() == 3
+    assert sorted(torch.cat([split["test"] for split in splits]).tolist()) == list(range(100))
+
+
+def test_the_epoch_is_chosen_on_validation_and_tested_once():
+    model, asked = torch.nn.Linear(1, 2), []
+    model.weight.data.zero_()
+    model.bias.data = torch.tensor([0.35, -0.35])
+    # Training pulls towards class 1, which validation never wants and the test set does.
+    wanted = {"train": 1, "valid": 0, "test": 1}
+
+    def outputs(split):
+        asked.append(split)
+        yield model(torch.zeros(1, 1)), torch.tensor([wanted[split]]), 0.0
+
+    result = Training(epochs=50, patience=10, learning_rate=0.1).fit(model, outputs, accuracy)
+    assert result == {"test_score": 0, "validation_score": 1, "epoch": 1}
+    assert (asked.count("train"), asked.count("test"), asked[-1]) == (11, 1, "test")
