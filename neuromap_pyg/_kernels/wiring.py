@@ -24,6 +24,15 @@ def shuffle_within_limits(values: np.ndarray, limit: np.ndarray, state: np.ndarr
 
 
 @kernel
+def shuffle_groups(values: np.ndarray, bounds: np.ndarray, step: int, state: np.ndarray) -> None:
+    """Fisher–Yates among every `step`-th value of each group."""
+    for group in range(len(bounds) - 1):
+        for position in range(bounds[group], bounds[group + 1], step):
+            other = position + step * _below(state, (bounds[group + 1] - position) // step)
+            values[position], values[other] = values[other], values[position]
+
+
+@kernel
 def wire(
     ends: np.ndarray,
     group_ptr: np.ndarray,
@@ -32,7 +41,7 @@ def wire(
     directed: bool,
     state: np.ndarray,
 ) -> int:
-    """Pair the stubs of each group at random into a simple graph; return its number of links.
+    """Turn the random pairs of each group into a simple graph; return its number of links.
 
     `ends` int32 [2 × links] holds sources at even and targets at odd positions, in the groups
     that `group_ptr` delimits. The links made replace its start. `row_ptr` gives each node room for
@@ -44,6 +53,10 @@ def wire(
     neighbors = np.empty(row_ptr[-1], np.int32)
     row_end = row_ptr[:-1].copy()
 
+    def stored(source: int, target: int) -> tuple[int, int]:
+        # An undirected link is kept once, in the row of its lower end.
+        return (source, target) if directed else (min(source, target), max(source, target))
+
     def allowed(source: int, target: int) -> bool:
         clash = source == target
         for first in range(apart.shape[1]):
@@ -51,17 +64,20 @@ def wire(
                 clash |= (apart[source, first] == apart[target, second]) & (
                     apart[source, first] >= 0
                 )
-        if not directed and row_end[source] - row_ptr[source] > row_end[target] - row_ptr[target]:
-            source, target = target, source
-        for slot in range(np.uint64(row_ptr[source]), np.uint64(row_end[source])):
-            clash |= neighbors[slot] == target
+        if clash:
+            return False
+        node, neighbor = stored(source, target)
+        for slot in range(np.uint64(row_ptr[node]), np.uint64(row_end[node])):
+            clash |= neighbors[slot] == neighbor
         return not clash
 
-    def attach(node: int, neighbor: int) -> None:
+    def attach(source: int, target: int) -> None:
+        node, neighbor = stored(source, target)
         neighbors[row_end[node]] = neighbor
         row_end[node] += 1
 
-    def detach(node: int, neighbor: int) -> None:
+    def detach(source: int, target: int) -> None:
+        node, neighbor = stored(source, target)
         slot = row_ptr[node]
         while neighbors[slot] != neighbor:
             slot += 1
@@ -69,13 +85,8 @@ def wire(
         neighbors[slot] = neighbors[row_end[node]]
 
     made = 0
-    step = 2 if directed else 1
     for group in range(len(group_ptr) - 1):
         start, stop, first_made = group_ptr[group], group_ptr[group + 1], made
-        for position in range(2 * start, 2 * stop, step):
-            other = position + step * _below(state, (2 * stop - position) // step)
-            ends[position], ends[other] = ends[other], ends[position]
-
         # Repairs come last, when there are most links to trade with.
         waiting = np.empty(2 * (stop - start), np.int32)
         num_waiting, budget = 0, _TRIES_PER_LINK * (stop - start + 8)
@@ -89,8 +100,8 @@ def wire(
                 tries = 2 * budget // (stop + num_waiting - turn + 1) if made > first_made else 0
             linked = allowed(source, target)
             while not linked and tries > 0:
-                tries -= 1
-                budget -= 1
+                cost = 1 + (row_ptr[source + 1] - row_ptr[source]) // 128  # long rows take longer
+                tries, budget = tries - cost, budget - cost
                 end = 2 * first_made + _below(state, 2 * (made - first_made))
                 side = end & 1 if directed else _below(state, 2)
                 freed, kept = ends[end], ends[end ^ 1]
@@ -102,16 +113,11 @@ def wire(
                     continue
                 detach(old_tail, old_head)
                 attach(tail, head)
-                if not directed:
-                    detach(old_head, old_tail)
-                    attach(head, tail)
                 ends[end] = moved
                 source, target = (source, freed) if side else (freed, target)
                 linked = allowed(source, target)
             if linked:
                 attach(source, target)
-                if not directed:
-                    attach(target, source)
                 ends[2 * made], ends[2 * made + 1] = source, target
                 made += 1
             elif turn < stop:

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 
 from neuromap_pyg.datasets.edge_list import WEIGHT_NAMES, find_name
-from neuromap_pyg.datasets.links import Links, integer_ends, mirrored, number_integers, read_weights
+from neuromap_pyg.datasets.links import Links, integer_ends, mirrored, read_weights
 from neuromap_pyg.datasets.plain_rows import read_plain_numbers
 from neuromap_pyg.datasets.table_layout import blank_comments, plain
 from neuromap_pyg.datasets.text_table import SPACES, GraphFileError, Table
@@ -249,7 +249,7 @@ def _declared_ids(count: int, used: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """1 to `count`; or only the ids in use, where a tiny file would otherwise fill the memory."""
     if 0 < count <= _FREE_NODES + 5 * used.size:
         return np.arange(1, count + 1), []
-    ids = number_integers(used)[0]
+    ids = np.unique(used)
     return ids, [f"left out {count - len(ids):,} nodes without links"] if count else []
 
 

@@ -15,6 +15,7 @@ from neuromap_pyg.datasets.lfr_model import PowerLaw
 
 _MIXING_TOLERANCE = 0.01
 _DEGREE_TOLERANCE = 0.05
+_CHUNK = 1 << 14  # links whose temporaries stay in the CPU's cache
 _MAX_ENDS = 2**32 - 1  # the wiring draws positions from 32 random bits
 
 
@@ -86,6 +87,8 @@ def lfr_graph(
             best = draw
         if best.miss(avg_degree, mu) <= (0.5 if attempt < 3 else 1):
             break
+        if best.miss(avg_degree, mu) > 5 and attempt * num_nodes * avg_degree > 1e5:
+            break  # too far off for another draw to help
         aim *= min(max(avg_degree / max(draw.mean_degree, 1e-9), 0.9), 1.1)
         aim = min(aim, 1.25 * avg_degree)
     if best is None:
@@ -163,14 +166,14 @@ class _Draw:
     def to_data(self, rng: np.random.Generator) -> Data:
         num_nodes = len(self.memberships)
         new_id = rng.permutation(num_nodes)
-        links = new_id.astype(np.int32).take(np.concatenate([self.inside, self.between]))
-        edge_index = np.empty((2, len(links) * (1 if self.directed else 2)), np.int64)
-        # Read as one int64, a pair of int32 sorts by its second half: the source.
-        keys = edge_index[1]
-        halves = keys.view("<i4").reshape(-1, 2)
-        halves[: len(links), 0], halves[: len(links), 1] = links[:, 1], links[:, 0]
-        if not self.directed:
-            halves[len(links) :] = links
+        edge_index = np.empty((2, self.num_links * (1 if self.directed else 2)), np.int64)
+        keys, done, narrow_id = edge_index[1], 0, new_id.astype(np.int32)
+        for links in (self.inside, self.between):
+            for chunk in np.array_split(links, len(links) // _CHUNK + 1):
+                source, target = narrow_id.take(chunk.T).astype(np.int64)
+                for first, second in [(source, target), (target, source)][: 2 - self.directed]:
+                    keys[done : done + len(chunk)] = first << 32 | second
+                    done += len(chunk)
         keys.sort()
         np.right_shift(keys, 32, out=edge_index[0])
         keys &= 2**32 - 1
@@ -229,6 +232,15 @@ def _draw(
         outgoing = model.level_up(np.bincount(inside[:, 0], None, num_nodes), external.sum(), rng)
     everyone = np.arange(num_nodes), external, outgoing, np.array([num_nodes])
     between = model.wire_groups(*everyone, memberships, rng)
+    if mu < 1:
+        degree = np.zeros(num_nodes, np.int32)
+        for links in (inside, between):
+            np.add.at(degree, links.ravel(), np.int32(1))
+        if not degree.all():
+            first = memberships[:, 0].astype(np.int64)
+            inside = np.concatenate(
+                [inside, model.link_strays(degree, first, degree_law.high, rng)]
+            )
     return _Draw(inside, between, memberships, directed)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuromap_pyg._kernels.wiring import shuffle_within_limits, wire
+from neuromap_pyg._kernels.wiring import shuffle_groups, shuffle_within_limits, wire
 
 
 @dataclass(frozen=True)
@@ -142,8 +142,30 @@ def wire_groups(
         ends, totals = node.repeat(outgoing), totals // 2
     room = np.bincount(node, outgoing, len(apart)).astype(np.int64)
     group_ptr, row_ptr = (np.concatenate([[0], counts.cumsum()]) for counts in (totals, room))
+    shuffle_groups(ends, 2 * group_ptr, 2 if directed else 1, _state(rng))
+    if len(sizes) == 1:  # a group too large for the cache: take its pairs row by row
+        first, second = ends[::2], ends[1::2]
+        keys = (first if directed else np.minimum(first, second)).astype(np.int64)
+        keys <<= 32
+        keys |= second if directed else np.maximum(first, second)
+        keys.sort()
+        ends[::2], ends[1::2] = keys >> 32, keys  # the cast keeps the low half
     count = wire(ends, group_ptr, row_ptr, apart, directed, _state(rng))
     return ends[: 2 * count].reshape(-1, 2)
+
+
+def link_strays(
+    degree: np.ndarray, community: np.ndarray, max_degree: float, rng: np.random.Generator
+) -> np.ndarray:
+    """A link from its community to each node that lost all of its own. `community` ascends."""
+    links = []
+    for stray in np.flatnonzero(degree == 0):
+        members = np.arange(*np.searchsorted(community, community[stray] + np.array([0, 1])))
+        members = members[(members != stray) & (degree[members] < max_degree)]
+        if degree[stray] == 0 and len(members):
+            links.append([rng.choice(members), stray])
+            degree[links[-1]] += 1
+    return np.array(links, np.int32).reshape(-1, 2)
 
 
 def _state(rng: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from neuromap_pyg._kernels.threads import run_ranges
 from neuromap_pyg.datasets.text_table import Table
 
 _CHUNK = 1 << 14  # rows whose temporaries stay in the CPU's cache
@@ -37,7 +38,7 @@ def integer_ends(frame: Any, columns: list[int]) -> np.ndarray | None:
 
 
 def number_integers(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct ids, ascending, and `ends` as positions among them."""
+    """The distinct ids, ascending, and `ends` as positions among them. `ends` is overwritten."""
     import pandas as pd
 
     if ends.min(initial=0) < 0 or ends.max(initial=0) > 4 * ends.size:
@@ -47,8 +48,19 @@ def number_integers(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     used[ends] = True
     ids = np.flatnonzero(used)
     if len(ids) and ids[-1] - ids[0] + 1 == len(ids):
-        return ids, ends - ids[0] if ids[0] else ends
-    return ids, (used.cumsum() - 1).take(ends)
+        return ids, np.subtract(ends, ids[0], out=ends) if ids[0] else ends
+    return ids, renumber(ends, used.cumsum(dtype=np.int32) - 1)
+
+
+def renumber(ends: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """`position[ends]`, in the memory of `ends`: fresh memory would cost more than the look-ups."""
+    flat = ends.ravel()
+
+    def look_up(start: int, stop: int) -> None:
+        flat[start:stop] = position.take(flat[start:stop])
+
+    run_ranges(look_up, [*range(0, len(flat), 8 * _CHUNK), len(flat)])
+    return flat.reshape(ends.shape)
 
 
 def number_names(cells: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -89,8 +101,11 @@ def mirrored(
     chosen: Any = (ends[0] != ends[1]) & both_ways
     chosen = slice(None) if chosen.all() else np.flatnonzero(chosen)
     result = np.empty((2, ends.shape[1] + len(ends[0, chosen])), np.int64)
-    for side in (0, 1):
+
+    def fill(side: int, _stop: int) -> None:
         np.concatenate([ends[side], ends[1 - side][chosen]], out=result[side])
+
+    run_ranges(fill, [0, 1, 2])
     return result, None if weight is None else np.concatenate([weight, weight[chosen]])
 
 
@@ -100,15 +115,16 @@ def is_symmetric(ends: np.ndarray, weight: np.ndarray | None) -> bool:
 
     if ends[0].sum() != ends[1].sum():
         return False
+
     # Comparing 64-bit checksums of the two sets spares sorting them.
-    sums = [0, 0]
-    for start in range(0, ends.shape[1], _CHUNK):
-        chunk = slice(start, start + _CHUNK)
-        salt = 0 if weight is None else hash_array(weight[chunk]).view(np.int64)
-        for side in (0, 1):
-            keys = ends[side, chunk] << 32 | ends[1 - side, chunk]
-            sums[side] += int(hash_array(keys + salt).sum())
-    return (sums[0] - sums[1]) % 2**64 == 0
+    def difference(start: int, stop: int) -> int:
+        source, target = ends[:, start:stop]
+        salt = 0 if weight is None else hash_array(weight[start:stop]).view(np.int64)
+        forward, backward = (source << 32 | target) + salt, (target << 32 | source) + salt
+        return int(hash_array(forward).sum()) - int(hash_array(backward).sum())
+
+    bounds = [*range(0, ends.shape[1], 4 * _CHUNK), ends.shape[1]]
+    return sum(run_ranges(difference, bounds)) % 2**64 == 0
 
 
 def has_mutual_links(ends: np.ndarray) -> bool:

@@ -12,7 +12,7 @@ import torch
 
 from neuromap_pyg._kernels import link_rows
 from neuromap_pyg._kernels.threads import run_ranges
-from neuromap_pyg.datasets.links import number_integers, number_names
+from neuromap_pyg.datasets.links import number_integers, number_names, renumber
 from neuromap_pyg.datasets.text_table import Table, open_file
 
 MIN_SIZE = 1 << 20  #: bytes below which loading the kernels costs more than they save
@@ -115,7 +115,7 @@ def _numbered(blocks: list[_Block]) -> tuple[list[str], np.ndarray]:
         table = link_rows.KeyTable(1)
         codes = table.number(ends.reshape(-1, 1))
         ids, position = number_integers(table.keys()[:, 0])
-        position.take(codes, out=ends.ravel(), mode="wrap")
+        ends = renumber(codes, position).reshape(2, -1)
     return list(map(repr, ids.tolist())), ends
 
 
@@ -124,4 +124,4 @@ def _named(blocks: list[_Block], length: int) -> tuple[list[str], np.ndarray]:
     codes = np.concatenate([table.number(block.ends).reshape(-1, 2).T for block in blocks], axis=1)
     written = table.keys().view(f"S{length}").ravel().tolist()
     names, position = number_names(np.array([name.decode() for name in written], object))
-    return names, position.take(codes)
+    return names, renumber(codes, position)

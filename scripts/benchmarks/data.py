@@ -5,8 +5,10 @@ Usage: python scripts/benchmarks/data.py [lfr] [original] [metrics] [read]
 
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import torch
@@ -17,9 +19,7 @@ from neuromap_pyg import metrics
 from neuromap_pyg.datasets import lfr_graph, planted_graph, read_graph
 
 
-def networkit_lfr(num_nodes: int) -> None:
-    import networkit
-
+def networkit_lfr(networkit: ModuleType, num_nodes: int) -> None:
     networkit.setNumberOfThreads(torch.get_num_threads())
     networkit.setSeed(0, True)
     generator = networkit.generators.LFRGenerator(num_nodes)
@@ -30,11 +30,15 @@ def networkit_lfr(num_nodes: int) -> None:
 
 
 def lfr() -> None:
+    import networkit
+
     table = Table("Nodes", "`lfr_graph`", "Directed", "NetworKit", "Speed-up")
     for num_nodes in (100_000, 1_000_000):
         ours = partial(lfr_graph, num_nodes, 20, 50, 0.3, min_community=20, max_community=100)
-        jobs = ours, partial(ours, directed=True), partial(networkit_lfr, num_nodes)
-        times = seconds(*jobs, min_rounds=1)
+        times = seconds(ours, partial(ours, directed=True), min_rounds=2)
+        start = time.perf_counter()
+        networkit_lfr(networkit, num_nodes)  # once: it needs no warm-up, and is slow
+        times.append(time.perf_counter() - start)
         table.row(f"{num_nodes:,}", *map(duration, times), f"{times[2] / times[0]:.1f}×")
 
 
