@@ -111,7 +111,8 @@ class Flow:
         if "flow_state" not in data:
             raise ValueError("the data holds no flow; apply the AddFlow transform first")
         state = data.flow_state.double()
-        graph = to_graph(data.edge_index, data.edge_weight, len(state), data.batch)
+        weight = None if data.edge_weight is None else data.edge_weight.flatten()
+        graph = to_graph(data.edge_index, weight, len(state), data.batch)
         return _assemble(graph, Walk.unpack(state, graph))
 
     def __repr__(self) -> str:

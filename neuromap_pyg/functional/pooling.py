@@ -36,7 +36,10 @@ def coarsen(flow: Flow, x: Tensor, s: Tensor) -> tuple[Tensor, Tensor]:
             pooled = torch.sparse.mm(x.to_sparse_coo().to(s.dtype).t(), s).T.unsqueeze(0)
     else:
         raise ValueError("a batch needs dense features x; call x.to_dense()")
-    return _like_features(pooled, x), segment_outer(s, neighbors, flow.node_ptr)
+    adj = segment_outer(s, neighbors, flow.node_ptr)
+    if adj.dtype == torch.float64:  # the next layer's gradient divides by squared strengths
+        adj = adj.masked_fill(adj < 1e-100, 0)
+    return _like_features(pooled, x), adj
 
 
 def unpool(x: Tensor, s: Tensor, batch: Tensor | None = None) -> Tensor:

@@ -88,6 +88,16 @@ def test_gradients_pass_through_a_stack(device, directed):
     assert torch.autograd.gradcheck(stack, inputs, fast_mode=True, nondet_tol=1e-9)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("gap", [60, 100, 400, 720, 1e4])
+def test_a_stack_on_an_almost_empty_cluster_has_finite_gradients(device, dtype, gap):
+    data, pool = make_graph(12, 30, dtype=dtype).to(device), MapEquationPooling(from_logits=True)
+    data.logits[:, 0] -= gap
+    x, adj, _ = pool(data.x, data.logits.requires_grad_(), data.edge_index)
+    loss = pool(x, torch.randn_like(adj), adj).loss
+    assert torch.autograd.grad(loss, data.logits)[0].isfinite().all()
+
+
 @pytest.mark.parametrize("settings", FLOW_SETTINGS, ids=str)
 @pytest.mark.parametrize("directed", [False, True])
 def test_stored_flow_survives_batching(device, settings, directed):
