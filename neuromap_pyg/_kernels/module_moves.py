@@ -181,7 +181,7 @@ def move_nodes(
                 rise -= link * price
                 beaten = rise if rise > best else best
                 second = beaten if beaten < second else second
-                near_weight[k], winner = link, k if rise < best else winner
+                near_weight[k], winner = link, _u64(k) if rise < best else winner
                 best = rise if rise < best else best
             slack[i] = abs(best - stay) * (_SLACK_PER_NAT * _LN2) + TINY
             if best > stay + 0.02 * (exit + enter):

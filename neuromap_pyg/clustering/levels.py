@@ -20,15 +20,15 @@ _BYTES = np.dtype((np.void, MODULE.itemsize))
 class Partition(NamedTuple):
     labels: np.ndarray  #: uint32 [nodes]: rows of `modules`
     modules: np.ndarray  #: records, shared by all contractions of a level; some are empty
-    index: np.ndarray  #: [groups]: the rate at which each group's index codebook is used
+    index_rates: np.ndarray  #: [groups]: the rate at which each group's index codebook is used
 
     def num_modules(self) -> int:
         return int(np.count_nonzero(self.modules["size"]))
 
     def costs(self) -> np.ndarray:
         """Each group's codelength in nats, up to a constant."""
-        inner = np.bincount(self.modules["group"], self.modules["cost"], len(self.index))
-        return inner + xlogx(self.index)
+        inner = np.bincount(self.modules["group"], self.modules["cost"], len(self.index_rates))
+        return inner + xlogx(self.index_rates)
 
 
 @dataclass(frozen=True)

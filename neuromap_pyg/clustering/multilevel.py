@@ -82,7 +82,7 @@ class Multilevel:
             labels = np.empty(len(coarse), np.uint32)
             labels[parent] = partition.labels
             stack.append((level, partition, order, slack, parent))
-            level, partition = coarse, Partition(labels, partition.modules, partition.index)
+            level, partition = coarse, Partition(labels, partition.modules, partition.index_rates)
             order, slack = self._order(level), np.zeros(len(labels))
             _move(level, partition, order, slack)
         if not stack:

@@ -115,7 +115,7 @@ def test_splits_and_merges_a_start(start, device):
     }[start]
     found = search_modules(flow, labels.to(device))
     assert found.device == flow.device
-    assert codelength(flow, found) == pytest.approx(codelength(flow, cliques.to(device)).item())
+    assert torch.equal((found[:, None] == found).cpu(), cliques[:, None] == cliques)
 
 
 def test_never_loses_to_its_start():
