@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.backend import backend_for
+from neuromap_pyg._kernels.csr import Csr
+from neuromap_pyg._kernels.threads import kernel
 
 Array = Any  #: a NumPy array or a tensor
 
@@ -24,8 +26,25 @@ def view(tensor: Tensor) -> Array:
 def ones(like: Tensor, length: int) -> Array:
     """float64, as `like`'s back end reads it."""
     if backend_for(like) == "numba":
-        return np.ones(length)
+        values = np.empty(length)
+        values.fill(1)  # np.ones is written in Python, and slower
+        return values
     return like.new_ones(length, dtype=torch.float64)
+
+
+def row_lengths(matrix: Csr) -> Array:
+    """float64 [rows]."""
+    if backend_for(matrix.ptr) != "numba":
+        return matrix.ptr.diff().double()
+    return _row_lengths(matrix.pattern[0])
+
+
+@kernel
+def _row_lengths(ptr: np.ndarray) -> np.ndarray:
+    lengths = np.empty(len(ptr) - 1)
+    for row in range(len(lengths)):
+        lengths[row] = ptr[row + 1] - ptr[row]
+    return lengths
 
 
 def namespace(values: Array) -> Any:

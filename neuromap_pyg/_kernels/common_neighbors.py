@@ -1,27 +1,29 @@
 """What pairs of rows of a sparse matrix have in common, as a custom op."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels import common_neighbors_numba
-from neuromap_pyg._kernels.arrays import reduce_segments, split_by_work, spread
+from neuromap_pyg._kernels.arrays import Array, reduce_segments, split_by_work, spread
 from neuromap_pyg._kernels.backend import backend_for
 from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.csr_build import expand_rows
 from neuromap_pyg._kernels.ops import define_op
+from neuromap_pyg._kernels.threads import array
 
 _CHUNK_PROBES = 1 << 24
 
 
-def common_neighbors(matrix: Csr, pairs: Tensor, multiply: bool = False) -> Tensor:
+def common_neighbors(matrix: Csr, pairs: Array, multiply: bool = False) -> Array:
     """For each column (u, v) of `pairs`, Σₖ min(Mᵤₖ, Mᵥₖ), or Σₖ Mᵤₖ Mᵥₖ: float64 [P].
 
     Without weights that is the number of shared columns. Every form walks the shorter row, in a
     fixed order, so (u, v) and (v, u) get the same bits.
     """
-    arguments = matrix.ptr, matrix.col, matrix.weight, pairs, multiply
-    # Only tracing needs the dispatcher, which takes longer than the kernel on a small graph.
-    return (_op if torch.compiler.is_compiling() else _values)(*arguments)
+    if isinstance(pairs, np.ndarray):  # the dispatcher takes longer than a small graph does
+        return common_neighbors_numba.intersect(*matrix.pattern, matrix.weight, pairs, multiply)
+    return _op(matrix.ptr, matrix.col, matrix.weight, pairs, multiply)
 
 
 def _values(
@@ -29,7 +31,8 @@ def _values(
 ) -> Tensor:
     backend = backend_for(ptr)
     if backend == "numba":
-        return common_neighbors_numba.intersect(ptr, col, weight, pairs, multiply)
+        arguments = array(ptr), array(col), weight, array(pairs), multiply
+        return torch.from_numpy(common_neighbors_numba.intersect(*arguments))
     if pairs.size(1) == 0 or len(col) == 0:
         return ptr.new_zeros(pairs.size(1), dtype=torch.float64)
     degree = ptr.diff()

@@ -1,7 +1,6 @@
 """Intersect pairs of rows on the CPU: spread the longer row over a table, and walk the shorter."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.threads import array, kernel, run_ranges, split_rows
@@ -11,31 +10,32 @@ _ONE_THREAD_PAIRS = 1 << 12
 
 
 def intersect(
-    ptr: Tensor, col: Tensor, weight: Tensor | None, pairs: Tensor, multiply: bool
-) -> Tensor:
+    ptr: np.ndarray, col: np.ndarray, weight: Tensor | None, pairs: np.ndarray, multiply: bool
+) -> np.ndarray:
     weights = _NO_WEIGHTS if weight is None else array(weight).astype(np.float64, copy=False)
-    starts, ends, out = array(ptr), array(pairs), np.empty(pairs.size(1))
+    count = pairs.shape[1]
     # NumPy allocates what is large: it asks for huge pages.
-    order, partner = np.empty(len(out), np.int64), np.empty(len(out), np.int32)
-    group_ptr, work = _group_by_longer_row(starts, ends, order, partner)
-    arguments = starts, array(col), weights, multiply, group_ptr, order, partner, out
-    if len(out) < _ONE_THREAD_PAIRS:
-        _intersect_groups(0, len(starts) - 1, *arguments)
+    out, order, partner = np.empty(count), np.empty(count, np.int64), np.empty(count, np.int32)
+    groups = np.zeros((2, len(ptr) + 1), np.int64)
+    _group_by_longer_row(ptr, np.ascontiguousarray(pairs), order, partner, groups)
+    arguments = ptr, col, weights, multiply, groups, order, partner, out
+    if count < _ONE_THREAD_PAIRS:
+        _intersect_groups(0, len(ptr) - 1, *arguments)
     else:
-        run_ranges(_intersect_groups, split_rows(work), *arguments)
-    return torch.from_numpy(out)
+        run_ranges(_intersect_groups, split_rows(groups[1, :-1]), *arguments)
+    return out
 
 
 @kernel
 def _group_by_longer_row(
-    ptr: np.ndarray, pairs: np.ndarray, order: np.ndarray, partner: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A counting sort of the pairs. Returns the groups' pointer and their cumulative work."""
+    ptr: np.ndarray, pairs: np.ndarray, order: np.ndarray, partner: np.ndarray, groups: np.ndarray
+) -> None:
+    """A counting sort of the pairs. `groups` gets their pointer and their cumulative work."""
     num_rows = len(ptr) - 1
     rank = np.empty(num_rows, np.int64)
     for row in range(num_rows):
         rank[row] = (ptr[row + 1] - ptr[row]) << 32 | row
-    group_ptr, work = np.zeros(num_rows + 2, np.int64), np.zeros(num_rows + 1, np.int64)
+    group_ptr, work = groups[0], groups[1]
     for pair in range(pairs.shape[1]):
         first, second = rank[np.uint64(pairs[0, pair])], rank[np.uint64(pairs[1, pair])]
         owner = max(first, second) & 0xFFFFFFFF
@@ -50,7 +50,6 @@ def _group_by_longer_row(
         slot = np.uint64(group_ptr[cursor])
         group_ptr[cursor] += 1
         order[slot], partner[slot] = pair, min(first, second) & 0xFFFFFFFF
-    return group_ptr, work
 
 
 @kernel
@@ -61,7 +60,7 @@ def _intersect_groups(
     col: np.ndarray,
     weight: np.ndarray,
     multiply: bool,
-    group_ptr: np.ndarray,
+    groups: np.ndarray,
     order: np.ndarray,
     partner: np.ndarray,
     out: np.ndarray,
@@ -71,7 +70,7 @@ def _intersect_groups(
     table = np.zeros(len(ptr) if weighted else 0)
     latest = np.zeros(len(ptr), np.uint32)
     for owner in range(start, stop):
-        first, last = group_ptr[owner], group_ptr[owner + 1]
+        first, last = groups[0, owner], groups[0, owner + 1]
         if first == last:
             continue
         for entry in range(np.uint64(ptr[owner]), np.uint64(ptr[owner + 1])):

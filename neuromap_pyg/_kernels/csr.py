@@ -35,9 +35,19 @@ class Csr:
             weight = weight.new_zeros(len(col)).index_add(0, slot, weight)
         return Csr(ptr, col, weight, shape[1])
 
+    @staticmethod
+    def if_coalesced(edge_index: Tensor, size: int) -> "Csr | None":
+        """In one pass, from an unchecked int64 CPU `edge_index` that is in range and in order."""
+        ptr, col = np.empty(size + 1, np.int64), np.empty(edge_index.shape[1], np.int32)
+        if not csr_build.copy_if_coalesced(np.ascontiguousarray(edge_index.numpy()), ptr, col):
+            return None
+        matrix = Csr(torch.from_numpy(ptr), torch.from_numpy(col), None, size)
+        matrix.__dict__["_arrays"] = ptr, col  # spares small graphs a conversion per kernel
+        return matrix
+
     @property
     def num_rows(self) -> int:
-        return self.ptr.size(0) - 1
+        return self.ptr.shape[0] - 1
 
     @property
     def num_entries(self) -> int:
@@ -50,7 +60,10 @@ class Csr:
     @property
     def pattern(self) -> tuple[np.ndarray, np.ndarray]:
         """`ptr` and `col` of a CPU matrix, as kernels read them."""
-        return self.ptr.numpy(), self.col.numpy()
+        return self.__dict__.get("_arrays") or (self.ptr.numpy(), self.col.numpy())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in self.__dict__.items() if key != "_arrays"}
 
     def rows(self) -> Tensor:
         """The row of every entry, int64."""
@@ -78,7 +91,7 @@ class Csr:
         if self.num_rows != self.num_cols:
             return False
         if self.ptr.is_cpu:
-            return csr_build.mirrors_itself(self.ptr, self.col, self.weight)
+            return csr_build.mirrors_itself(*self.pattern, self.weight)
         return self.equals(self.transposed)
 
     def equals(self, other: "Csr") -> bool:

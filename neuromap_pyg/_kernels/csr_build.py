@@ -12,6 +12,8 @@ from torch import Tensor
 
 from neuromap_pyg._kernels.threads import array, kernel
 
+_NO_WEIGHTS = np.empty(0, np.float32)
+
 
 class Pattern(NamedTuple):
     ptr: Tensor
@@ -72,10 +74,9 @@ def unite(
     return share(starts), share(cols[: starts[-1]]), share(mine), share(theirs)
 
 
-def mirrors_itself(ptr: Tensor, col: Tensor, weight: Tensor | None) -> bool:
+def mirrors_itself(ptr: np.ndarray, col: np.ndarray, weight: Tensor | None) -> bool:
     """Whether a square CPU matrix equals its transpose, without building the transpose."""
-    weights = np.empty(0, np.float32) if weight is None else array(weight)
-    return _mirrors_itself(array(ptr), array(col), weights)
+    return _mirrors_itself(ptr, col, _NO_WEIGHTS if weight is None else array(weight))
 
 
 def expand_rows(ptr: Tensor, col: Tensor) -> Tensor:
@@ -100,6 +101,22 @@ def _transpose_arrays(
     _transpose(ptr, col, origin, new_ptr, new_col, new_origin)
     tracked = torch.from_numpy(new_origin) if track else None
     return Pattern(torch.from_numpy(new_ptr), torch.from_numpy(new_col), tracked)
+
+
+@kernel
+def copy_if_coalesced(edge_index: np.ndarray, ptr: np.ndarray, out: np.ndarray) -> bool:
+    """Fill `ptr` and `out`, unless an entry is out of range, out of order or repeated."""
+    size, previous = np.uint64(len(ptr) - 1), -1
+    ptr.fill(0)
+    for entry in range(len(out)):
+        row, col = edge_index[0, entry], edge_index[1, entry]
+        key = row << 32 | col
+        if (key <= previous) | (np.uint64(row) >= size) | (np.uint64(col) >= size):
+            return False
+        previous, out[entry], ptr[np.uint64(row + 1)] = key, col, entry + 1
+    for node in range(1, len(ptr)):
+        ptr[node] = max(ptr[node], ptr[node - 1])
+    return True
 
 
 @kernel

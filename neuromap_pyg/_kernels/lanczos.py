@@ -89,8 +89,16 @@ def _multiply_rows(
             for entry in range(begin, end):
                 total += weight[entry] * vector[np.uint64(col[entry] - offset)]
         else:
-            for entry in range(begin, end):
-                total += vector[np.uint64(col[entry] - offset)]
+            # In fours, so that a long row does not wait for each addition.
+            at, after = np.int64(begin), np.int64(end)
+            while at + 4 <= after:
+                a, b = col[np.uint64(at)] - offset, col[np.uint64(at + 1)] - offset
+                c, d = col[np.uint64(at + 2)] - offset, col[np.uint64(at + 3)] - offset
+                pair = vector[np.uint64(a)] + vector[np.uint64(b)]
+                total += pair + (vector[np.uint64(c)] + vector[np.uint64(d)])
+                at += 4
+            for rest in range(np.uint64(at), end):
+                total += vector[np.uint64(col[rest] - offset)]
         out[row] = total
 
 

@@ -56,6 +56,19 @@ def nearest_sources(links: Csr, sources: Array, count: int) -> tuple[Array, Arra
     return label, distance
 
 
+def group_by_source(label: Array, distance: Array, sources: Array) -> tuple[Array, Array]:
+    """The pairs (node, source) [2, I] by source, then node, and their distances [I].
+
+    Each source is paired with itself alone.
+    """
+    if isinstance(label, np.ndarray):
+        return nearest_sources_numba.group_by_source(label, distance, sources)
+    kept = label >= 0
+    kept[sources, 1:] = False
+    source, order = label[kept].sort(stable=True)
+    return torch.stack([kept.nonzero()[order, 0], source]), distance[kept][order]
+
+
 def _key(distance: Tensor) -> Tensor:
     return (distance.view(torch.int64) + (1 << NOISE_BITS - 1)) >> NOISE_BITS
 

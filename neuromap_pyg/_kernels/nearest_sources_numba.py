@@ -26,6 +26,28 @@ def nearest_sources(links: Csr, sources: np.ndarray, count: int) -> tuple[np.nda
 
 
 @kernel
+def group_by_source(
+    label: np.ndarray, distance: np.ndarray, sources: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    cursor = np.zeros(len(sources) + 1, np.int64)
+    for node in range(len(label)):
+        for slot in range(1 if distance[node, 0] == 0 else label.shape[1]):
+            cursor[label[node, slot] + 1] += label[node, slot] >= 0
+    for source in range(len(sources)):
+        cursor[source + 1] += cursor[source]
+    pairs, lengths = np.empty((2, cursor[-1]), np.int64), np.empty(cursor[-1])
+    for node in range(len(label)):
+        for slot in range(1 if distance[node, 0] == 0 else label.shape[1]):
+            source = label[node, slot]
+            if source >= 0:
+                place = cursor[source]
+                pairs[0, place], pairs[1, place] = node, source
+                lengths[place] = distance[node, slot]
+                cursor[source] += 1
+    return pairs, lengths
+
+
+@kernel
 def _first_to_reach(ptr: np.ndarray, col: np.ndarray, order: np.ndarray) -> np.ndarray:
     first, reached = np.zeros(len(order), np.bool_), np.zeros(len(order), np.bool_)
     queue, head, tail = np.empty(len(order), np.int32), 0, 0

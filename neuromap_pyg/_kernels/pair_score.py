@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from neuromap_pyg._kernels.arrays import Array
-from neuromap_pyg._kernels.threads import array, kernel
+from neuromap_pyg._kernels.threads import kernel
 
 SUM, JACCARD, OVERLAP, SORENSEN, COSINE = range(5)
 
@@ -29,11 +28,11 @@ def pair_score(formula: int, shared: Any, first: Any, second: Any) -> Any:
 scalar_score = kernel(pair_score)
 
 
-def score_all(formula: int, shared: Array, size: Array, pairs: Tensor) -> Array:
+def score_all(formula: int, shared: Array, size: Array, pairs: Array) -> Array:
     """The score of each column of `pairs`; an array `shared` is overwritten."""
     if not isinstance(shared, np.ndarray):
         return pair_score(formula, shared, size[pairs[0]], size[pairs[1]])
-    _score_all(formula, shared, size, array(pairs))
+    _score_all(formula, shared, size, np.ascontiguousarray(pairs))
     return shared
 
 

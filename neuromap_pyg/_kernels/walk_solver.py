@@ -19,7 +19,7 @@ _vector_kernel = kernel(fastmath={"reassoc", "contract"})
 def solve(
     matrix: Csr,
     node_ptr: np.ndarray,
-    rhs: Tensor | np.ndarray,
+    rhs: np.ndarray,
     start: Tensor | None,
     normalise: bool,
     damping: float,
@@ -29,7 +29,7 @@ def solve(
     """x in float64, or None if it did not converge. `normalise` scales M's rows to sum to 1."""
     ptr, col = matrix.pattern
     weight = _NO_WEIGHTS if matrix.weight is None else array(matrix.weight)
-    rhs = array(rhs) if isinstance(rhs, Tensor) else rhs
+    rhs = np.ascontiguousarray(rhs)
     out, work = np.empty(len(rhs)), np.empty((9, len(rhs)))
     guess = _EMPTY if start is None else array(start)
     arguments = node_ptr, ptr, col, weight, rhs, guess, out, work
@@ -58,7 +58,6 @@ def _solve_graphs(
     max_sweeps: int,
 ) -> bool:
     scale, residual, swept, history = work[0], work[1], work[2], work[3:]
-    gram = np.empty((3, 3))
     for graph in range(first_graph, last_graph):
         low, high = np.uint64(node_ptr[graph]), np.uint64(node_ptr[graph + 1])
         for node in range(low, high):
@@ -80,7 +79,6 @@ def _solve_graphs(
         for row in range(len(history)):
             for node in range(low, high):
                 history[row, node] = 0
-        gram.fill(0)
         sweeps = 0
         while not error <= tolerance * (1 - damping) * size:
             if sweeps == max_sweeps or not np.isfinite(error):
@@ -91,7 +89,7 @@ def _solve_graphs(
                 if amount != 0:
                     swept[node] = 0
                     _push(ptr, col, weight, node, amount * scale[node], swept)
-            error, size = _extrapolate(low, high, history, slot, gram, x, residual, swept)
+            error, size = _extrapolate(low, high, history, sweeps, x, residual, swept)
             sweeps += 1
     return True
 
@@ -109,68 +107,52 @@ def _push(
             out[np.uint32(col[entry])] += amount
 
 
-@_vector_kernel
+@kernel(inline="always")
 def _extrapolate(
     low: int,
     high: int,
     history: np.ndarray,
-    slot: int,
-    gram: np.ndarray,
+    sweep: int,
     x: np.ndarray,
     residual: np.ndarray,
     swept: np.ndarray,
 ) -> tuple[float, float]:
     """Take the sweep's step, corrected along the last three. Returns the residual's and x's L1.
 
-    `history` holds three steps, then what each took off the residual; `slot` names the newest.
+    `history` holds three steps p, then what each took off the residual, q.
     """
-    step, image = history[slot], history[3 + slot]
-    p0, p1, p2, q0, q1, q2 = history[0], history[1], history[2], history[3], history[4], history[5]
-    plain_error = g0 = g1 = g2 = b0 = b1 = b2 = 0.0
+    new, last, oldest = sweep % 3, (sweep + 2) % 3, (sweep + 1) % 3
+    p0, p1, p2 = history[new], history[last], history[oldest]
+    q0, q1, q2 = history[3 + new], history[3 + last], history[3 + oldest]
+    plain_error = g00 = g01 = g02 = g11 = g12 = g22 = b0 = b1 = b2 = 0.0
     for node in range(low, high):
-        image[node] = residual[node] - swept[node]
-    for node in range(low, high):
-        new, left = image[node], swept[node]
-        g0, g1, g2 = g0 + q0[node] * new, g1 + q1[node] * new, g2 + q2[node] * new
-        b0, b1, b2 = b0 + q0[node] * left, b1 + q1[node] * left, b2 + q2[node] * left
+        left = swept[node]
+        u, v, w = residual[node] - left, q1[node], q2[node]
+        g00, g01, g02 = g00 + u * u, g01 + u * v, g02 + u * w
+        g11, g12, g22 = g11 + v * v, g12 + v * w, g22 + w * w
+        b0, b1, b2 = b0 + u * left, b1 + v * left, b2 + w * left
         plain_error += abs(left)
-    gram[slot, 0], gram[slot, 1], gram[slot, 2] = g0, g1, g2
-    gram[0, slot], gram[1, slot], gram[2, slot] = g0, g1, g2
-    c0, c1, c2 = _least_squares(gram, b0, b1, b2)
+    # The normal equations, leaving out steps that the newer ones nearly span.
+    i0 = 1 / g00 if g00 > 0 else 0.0
+    l1, l2 = g01 * i0, g02 * i0
+    d1, mixed = g11 - l1 * g01, g12 - l1 * g02
+    i1 = 1 / d1 if d1 > 1e-6 * g11 else 0.0
+    d2 = g22 - l2 * g02 - mixed * mixed * i1
+    c2 = (b2 - l2 * b0 - mixed * i1 * (b1 - l1 * b0)) / d2 if d2 > 1e-6 * g22 else 0.0
+    c1 = (b1 - l1 * b0 - mixed * c2) * i1
+    c0 = 1 + b0 * i0 - l1 * c1 - l2 * c2
     error = size = 0.0
     for node in range(low, high):
-        error += abs(swept[node] - c0 * q0[node] - c1 * q1[node] - c2 * q2[node])
+        q0[node] = taken = c0 * (residual[node] - swept[node]) + c1 * q1[node] + c2 * q2[node]
+        error += abs(residual[node] - taken)
     if not error < plain_error:
-        error, c0, c1, c2 = plain_error, 0.0, 0.0, 0.0
+        error, c0, c1, c2 = plain_error, 1.0, 0.0, 0.0
+        for node in range(low, high):
+            q0[node] = residual[node] - swept[node]
     for node in range(low, high):
-        step[node] += c0 * p0[node] + c1 * p1[node] + c2 * p2[node]
+        residual[node] = swept[node] = residual[node] - q0[node]
     for node in range(low, high):
-        swept[node] -= c0 * q0[node] + c1 * q1[node] + c2 * q2[node]
-    g0 = g1 = g2 = 0.0
-    for node in range(low, high):
-        image[node] = residual[node] - swept[node]
-        residual[node] = swept[node]
-        x[node] += step[node]
-    for node in range(low, high):
-        new = image[node]
-        g0, g1, g2 = g0 + q0[node] * new, g1 + q1[node] * new, g2 + q2[node] * new
-        size += abs(x[node])
-    gram[slot, 0], gram[slot, 1], gram[slot, 2] = g0, g1, g2
-    gram[0, slot], gram[1, slot], gram[2, slot] = g0, g1, g2
+        p0[node] = step = c0 * p0[node] + c1 * p1[node] + c2 * p2[node]
+        x[node] = value = x[node] + step
+        size += abs(value)
     return error, size
-
-
-@kernel
-def _least_squares(gram: np.ndarray, b0: float, b1: float, b2: float) -> tuple[float, float, float]:
-    """Solve the 3 × 3 normal equations, leaving out steps that the others nearly span."""
-    i0 = 1 / gram[0, 0] if gram[0, 0] > 0 else 0.0
-    l1, l2 = gram[0, 1] * i0, gram[0, 2] * i0
-    d1 = gram[1, 1] - l1 * gram[0, 1]
-    i1 = 1 / d1 if d1 > 1e-6 * gram[1, 1] else 0.0
-    mixed = gram[1, 2] - l1 * gram[0, 2]
-    d2 = gram[2, 2] - l2 * gram[0, 2] - mixed * mixed * i1
-    i2 = 1 / d2 if d2 > 1e-6 * gram[2, 2] else 0.0
-    b1 -= l1 * b0
-    c2 = (b2 - l2 * b0 - mixed * i1 * b1) * i2
-    c1 = (b1 - mixed * c2) * i1
-    return b0 * i0 - l1 * c1 - l2 * c2, c1, c2

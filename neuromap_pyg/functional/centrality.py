@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels import lanczos
-from neuromap_pyg._kernels.arrays import Array, as_tensor, namespace, ones, view
+from neuromap_pyg._kernels.arrays import Array, as_tensor, namespace, ones, row_lengths, view
+from neuromap_pyg._kernels.backend import backend_for
 from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.leading_vector import arnoldi, times
 from neuromap_pyg.functional.graph import Graph, check_same_device, checked_weights, to_graph
@@ -19,6 +20,7 @@ SCALES = (None, "mean", "max", "log", "standard")
 DIRECTIONS = ("out", "in", "all")
 
 _MAX_STEPS = 50_000
+_NOISE_VARIANCE = 1e-10  # of score / mean: any less is the solver's error, not to be magnified
 
 
 class HITS(NamedTuple):
@@ -60,7 +62,7 @@ def pagerank(
         dtype, target = torch.promote_types(dtype, target.dtype), target.double()
         target = target if recorded or target.requires_grad else view(target)
         total = over_graph(graph, target)
-        if (total == 0).any():
+        if namespace(target).any(total == 0):
             raise ValueError("personalization must have a positive value in every graph")
         target = target / total
     scores = _pagerank(graph, _tolerance(tolerance, dtype), damping, target)
@@ -83,7 +85,8 @@ def hits(
     """
     graph = to_graph(adj, edge_weight, num_nodes, batch)
     hubs, authorities = _hits(graph, _tolerance(tolerance, graph.dtype))
-    return HITS(*(as_tensor(_rescale(graph, s, scale), graph.dtype) for s in (hubs, authorities)))
+    hubs, authorities = _rescale(graph, hubs, scale), _rescale(graph, authorities, scale)
+    return HITS(as_tensor(hubs, graph.dtype), as_tensor(authorities, graph.dtype))
 
 
 def centrality(
@@ -146,12 +149,15 @@ def _pagerank(graph: Graph, tolerance: float, damping: float = 0.85, target: Arr
 
 
 def _hits(graph: Graph, tolerance: float) -> tuple[Array, Array]:
+    uniform = _ones(graph)
+    size = over_graph(graph, uniform)
+
     def shares(scores: Array) -> Array:
-        scores = scores + (over_graph(graph, scores) == 0)  # uniform without links
-        return scores / over_graph(graph, scores)
+        total = over_graph(graph, scores)
+        return (scores + (total == 0)) / (total + (total == 0) * size)  # uniform without links
 
     factors = [graph.outgoing, graph.incoming]
-    start = shares(times(graph.incoming, _ones(graph)))
+    start = shares(times(factors[1], uniform))
     authorities = shares(_leading_vector(graph, factors, start, tolerance, "HITS"))
     return shares(times(graph.outgoing, authorities)), authorities
 
@@ -198,16 +204,16 @@ def _leading_vector(
 
 
 def _out_degree(graph: Graph, tolerance: float) -> Array:
-    return times(graph.outgoing, _ones(graph))
+    links = graph.outgoing
+    return row_lengths(links) if links.weight is None else times(links, _ones(graph))
 
 
 def _in_degree(graph: Graph, tolerance: float) -> Array:
     links = graph.outgoing
-    col = view(links.col)
-    if not isinstance(col, np.ndarray):
+    if backend_for(links.ptr) != "numba":
         return times(graph.incoming, _ones(graph))
     weight = None if links.weight is None else view(links.weight)
-    return np.bincount(col, weight, graph.num_nodes).astype(np.float64)
+    return np.bincount(links.pattern[1], weight, graph.num_nodes).astype(np.float64)
 
 
 #: Each takes a graph and a tolerance, and gives float64 scores.
@@ -235,5 +241,5 @@ def _rescale(graph: Graph, scores: Array, scale: str | None) -> Array:
         return xp.log1p(relative) if scale == "log" else relative
     centred = relative - over_graph(graph, relative) / size
     variance = over_graph(graph, centred * centred) / size
-    varies = variance > 1e-10  # anything less is the solver's error, not to be magnified
-    return centred * varies / (variance + ~varies) ** 0.5
+    varies = variance > _NOISE_VARIANCE
+    return centred * varies / (variance + (variance <= _NOISE_VARIANCE)) ** 0.5

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -96,6 +97,9 @@ def to_graph(
             "adj must be an edge_index, a torch sparse tensor or a dense float matrix, "
             f"not {type(adj).__name__}"
         )
+    plain = edge_weight is None and batch is None and type(num_nodes) is int
+    if plain and (matrix := _if_coalesced(adj, num_nodes)) is not None:
+        return Graph(matrix)
     check_same_device(adj=adj, edge_weight=edge_weight, batch=batch)
     if num_nodes is None and batch is not None:
         num_nodes = batch.numel()
@@ -179,6 +183,20 @@ def check_same_device(**tensors: Tensor | None) -> None:
 
 def is_integer(tensor: Tensor) -> bool:
     return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
+
+
+def _if_coalesced(adj: Tensor, num_nodes: Any) -> Csr | None:
+    """The usual input by a short cut. What it declines gets the full checks and their messages."""
+    if not (is_edge_index(adj) and adj.is_cpu and 0 <= num_nodes <= MAX_NODES):
+        return None
+    return Csr.if_coalesced(adj, num_nodes)
+
+
+def is_edge_index(adj: object) -> bool:
+    """Whether `adj` is a plain int64 tensor [2, E]."""
+    if type(adj) is not Tensor or adj.dtype is not torch.int64:
+        return False
+    return adj.layout is torch.strided and adj.shape[:-1] == (2,)
 
 
 def _matrix_entries(matrix: Tensor) -> tuple[Tensor, Tensor]:

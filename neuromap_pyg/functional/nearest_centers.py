@@ -9,7 +9,7 @@ from torch import Tensor
 from neuromap_pyg._kernels import csr_build
 from neuromap_pyg._kernels.arrays import Array, as_tensor, check_fits, namespace, view
 from neuromap_pyg._kernels.csr import Csr
-from neuromap_pyg._kernels.nearest_sources import first_to_reach, nearest_sources
+from neuromap_pyg._kernels.nearest_sources import first_to_reach, group_by_source, nearest_sources
 from neuromap_pyg.functional.centrality import DIRECTIONS, MEASURES, check_choice
 from neuromap_pyg.functional.graph import (
     Graph,
@@ -72,15 +72,9 @@ def nearest_centers(
     check_fits(
         labels * _BYTES_PER_LABEL, graph.device, f"{labels:,} incidences", "lower num_nearest"
     )
-    label, distance = nearest_sources(links, centers, count)
-    label[centers, 1:] = -1
-    label = label.reshape(-1)
-    slots = xp.where(label >= 0)[0]
-    slots = slots[(xp.asarray(label[slots], dtype=xp.int64) * labels + slots).argsort()]
-    index = xp.empty((2, len(slots)), dtype=xp.int64, device=slots.device)
-    index[0], index[1] = slots // count, label[slots]
+    index, distance = group_by_source(*nearest_sources(links, centers, count), centers)
     dtype = graph.dtype if edge_length is None else edge_length.dtype
-    distance = as_tensor(distance.reshape(-1)[slots], torch.promote_types(dtype, torch.float32))
+    distance = as_tensor(distance, torch.float64 if dtype is torch.float64 else torch.float32)
     return Memberships(as_tensor(centers), as_tensor(index), distance)
 
 
@@ -110,7 +104,6 @@ def _best_first(graph: Graph, centrality: str | Tensor) -> Array:
             raise ValueError("centrality must be finite, but holds NaN or infinity")
         scores = view(centrality.double().flatten())
         noise = {torch.float32: 3e-7, torch.float64: 1e-13}.get(centrality.dtype, 0.0)
-    xp = namespace(scores)
     order = (-scores).argsort()
     if graph.batch is not None:
         graph_of = view(graph.batch)
@@ -119,9 +112,8 @@ def _best_first(graph: Graph, centrality: str | Tensor) -> Array:
     drops = ranked[:-1] - ranked[1:] > slack[1:]
     if graph.batch is not None:
         drops |= graph_of[:-1] != graph_of[1:]
-    keys = xp.zeros_like(order)
-    keys[1:] = drops.cumsum(0) << 32
-    return order[(keys | order).argsort()]
+    order[1:] += drops.cumsum(0) << 32  # sorts by tie group, then id
+    return order[order.argsort()] & 0xFFFFFFFF
 
 
 def _search_links(graph: Graph, adj: Tensor, edge_length: Tensor | None, direction: str) -> Csr:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from neuromap_pyg._kernels.arrays import Array, reduce_segments
+from neuromap_pyg._kernels.threads import kernel
 from neuromap_pyg.functional.graph import Graph
 
 
@@ -16,10 +17,21 @@ def over_graph(graph: Graph, values: Array, reduction: str = "sum") -> Array:
     if len(values) == 0:
         return values
     if graph.batch is None:
-        return values.sum() if reduction == "sum" else values.max()
+        if reduction == "max":
+            return values.max()
+        return _total(values) if isinstance(values, np.ndarray) else values.sum()
     if isinstance(values, np.ndarray):
         return reduce_segments(values, node_bounds(graph), reduction)[graph.batch.numpy()]
     return reduce_segments(values, graph.node_ptr, reduction)[graph.batch]
+
+
+@kernel(fastmath={"reassoc"})
+def _total(values: np.ndarray) -> float:
+    """`values.sum()`, without most of its fixed cost."""
+    total = 0.0
+    for index in range(len(values)):
+        total += values[index]
+    return total
 
 
 def divide(values: Array, by: Array) -> Array:

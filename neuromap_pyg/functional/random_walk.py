@@ -58,10 +58,11 @@ def _solve(
             matrix = graph.incoming
             share = _inverse_strength(graph).index_select(0, matrix.col)
             matrix = matrix.with_weight(matrix.values(torch.float64) * share)
+        values = rhs if isinstance(rhs, np.ndarray) else rhs.numpy(force=True)
         solution = walk_solver.solve(
-            matrix, node_bounds(graph), rhs, start, not adjoint, damping, tolerance, limit
+            matrix, node_bounds(graph), values, start, not adjoint, damping, tolerance, limit
         )
-        if solution is not None and not isinstance(rhs, np.ndarray):
+        if solution is not None and values is not rhs:
             solution = torch.from_numpy(solution)
     if solution is None:
         raise ConvergenceError(

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels import pair_score as formulas
-from neuromap_pyg._kernels.arrays import Array, as_tensor, namespace, view
+from neuromap_pyg._kernels.arrays import Array, as_tensor, namespace, row_lengths, view
 from neuromap_pyg._kernels.common_neighbors import common_neighbors
 from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg.functional.centrality import DIRECTIONS, check_choice
@@ -14,6 +14,7 @@ from neuromap_pyg.functional.graph import (
     Graph,
     check_same_device,
     checked_pairs,
+    is_edge_index,
     to_graph,
     to_links,
 )
@@ -82,15 +83,16 @@ def score_pairs(
         pairs = checked_pairs(pairs, graph.num_nodes, "pairs")[0]
     elif isinstance(adj, Graph):
         pairs = torch.stack([graph.outgoing.rows(), graph.outgoing.col.long()])
-    elif type(adj) is Tensor and adj.dtype == torch.int64 and adj.layout == torch.strided:
+    elif is_edge_index(adj):
         pairs = adj
     else:
         pairs = to_links(adj, None, num_nodes)[0]
     sets = neighborhoods(graph, has_weights(adj, edge_weight), metric, neighbors)
-    shared = view(common_neighbors(sets.matrix, pairs, sets.multiply))
+    ends = view(pairs)
+    shared = common_neighbors(sets.matrix, ends, sets.multiply)
     if sets.formula == formulas.SUM:
         return shared, graph.dtype
-    return formulas.score_all(sets.formula, shared, sets.size, pairs), graph.dtype
+    return formulas.score_all(sets.formula, shared, sets.size, ends), graph.dtype
 
 
 def check_metric(metric: str, neighbors: str, weighted: bool) -> None:
@@ -104,15 +106,14 @@ def has_weights(adj: Tensor | Graph, edge_weight: Tensor | None) -> bool:
     """Whether weights were given, as opposed to counted from repeated links."""
     if edge_weight is not None or isinstance(adj, Graph):
         return True
-    return adj.is_floating_point() or adj.layout != torch.strided
+    return adj.dtype.is_floating_point or adj.layout is not torch.strided
 
 
 def neighborhoods(graph: Graph, weighted: bool, metric: str, neighbors: str) -> Neighborhoods:
     matrix = neighbor_sets(graph, weighted and metric not in _UNWEIGHTED, neighbors)
     multiply = metric == "cosine"
     if matrix.weight is None:
-        ptr = view(matrix.ptr)
-        size = namespace(ptr).asarray(ptr[1:] - ptr[:-1], dtype=float)
+        size = row_lengths(matrix)
     else:
         size = view((matrix.with_weight(matrix.weight**2) if multiply else matrix).row_sums())
     if metric in _UNWEIGHTED:

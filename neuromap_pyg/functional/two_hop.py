@@ -7,7 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg._kernels.arrays import Array, as_tensor, check_fits, memory_limit, namespace, view
+from neuromap_pyg._kernels.arrays import (
+    Array,
+    as_tensor,
+    check_fits,
+    memory_limit,
+    namespace,
+    row_lengths,
+    view,
+)
 from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.leading_vector import times
 from neuromap_pyg._kernels.two_hop import Search, partners
@@ -93,8 +101,7 @@ def _select(
         excluded = matrix if neighbors == "all" else neighbor_sets(graph, False, "all")
     search = Search(matrix, transposed, multiply, formula, size, excluded, top_k, threshold)
 
-    xp, ptr = namespace(size), view(transposed.ptr)
-    fans = xp.asarray(ptr[1:] - ptr[:-1], dtype=xp.float64)
+    xp, fans = namespace(size), row_lengths(transposed)
     paths = xp.asarray(times(matrix if plain else matrix.with_weight(None), fans), dtype=xp.int64)
     _check_size(search, paths, graph.device)
     row, other, score = partners(search, xp.arange(len(size), device=size.device), paths)
@@ -106,13 +113,14 @@ def _select(
         first = xp.ones_like(keys, dtype=xp.bool)
         first[1:] = keys[1:] != keys[:-1]
         keys, order = keys[first], order[first]
-    pairs = xp.stack([keys >> 32, keys & 0xFFFFFFFF])
+    pairs = xp.empty((2, len(keys)), dtype=xp.int64, device=keys.device)
+    pairs[0], pairs[1] = keys >> 32, keys & 0xFFFFFFFF
     return SimilarPairs(as_tensor(pairs), as_tensor(score[order], graph.dtype))
 
 
 def _check_size(search: Search, paths: Array, device: torch.device) -> None:
     num_rows = len(paths)
-    most = int(paths.clip(max=search.top_k or num_rows).sum())
+    most = num_rows * search.top_k or int(paths.sum())
     if most * _BYTES_PER_PAIR <= memory_limit(device):
         return
     # Many paths may lead to one pair, or miss the threshold, so count on a sample of the rows.

@@ -45,7 +45,9 @@ def links_of(data: Data, weight_attr: str | None) -> tuple[Tensor, Tensor | None
     """The `edge_index`, its weights and the node count."""
     stored = attributes(data)
     x = stored.get("x")
-    num_nodes = x.size(0) if isinstance(x, Tensor) and "num_nodes" not in stored else data.num_nodes
+    num_nodes = (
+        x.shape[0] if isinstance(x, Tensor) and "num_nodes" not in stored else data.num_nodes
+    )
     edge_index = stored.get("edge_index")
     if edge_index is None:
         if "adj_t" in stored or "adj" in stored or num_nodes is None:
@@ -125,7 +127,7 @@ def edge_attributes(data: Data, num_nodes: int, num_edges: int) -> dict[str, int
         if isinstance(value, list | tuple):
             if len(value) == num_edges and not isinstance(data, Batch):
                 found[key] = 0
-        elif isinstance(value, Tensor | np.ndarray) and value.ndim:
+        elif isinstance(value, Tensor | np.ndarray) and num_edges in value.shape:
             dim = data.__cat_dim__(key, value)
             if isinstance(dim, int) and value.shape[dim] == num_edges:
                 found[key] = dim

@@ -2,10 +2,12 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 from torch_geometric.data import Batch, Data
 
 from neuromap_pyg._kernels.arrays import as_tensor, namespace, view
+from neuromap_pyg._kernels.csr import Csr
+from neuromap_pyg._kernels.ops import widened
+from neuromap_pyg._kernels.spmm import product, spmm
 from neuromap_pyg.functional.centrality import MEASURES, check_choice
 from neuromap_pyg.functional.nearest_centers import check_lifting, nearest_centers
 from neuromap_pyg.transforms.base import GraphTransform, attributes, links_of, named, record_slices
@@ -84,17 +86,20 @@ class CentralityLifting(GraphTransform):
         return data
 
     def _features(self, x: Tensor, centers: Tensor, index: Tensor, weight: Tensor) -> Tensor:
-        x = x.to_dense()
-        if self.features == "center" or len(centers) == 0:
+        x, count = x if x.layout is torch.strided else x.to_dense(), centers.shape[0]
+        if self.features == "center" or count == 0:
             return x.index_select(0, centers)
-        table = x if x.dim() == 2 else x.reshape(len(x), -1)
-        table = table if table.is_floating_point() else table.to(weight.dtype)
-        node, hyperedge = view(index)
-        xp = namespace(node)
-        starts = as_tensor(xp.searchsorted(hyperedge, xp.arange(len(centers), device=node.device)))
-        factors = weight.to(table.dtype) if self.influence else None
-        sums = embedding_bag(as_tensor(node), table, starts, mode="sum", per_sample_weights=factors)
-        return sums if x.dim() == 2 else sums.view(len(centers), *x.shape[1:])
+        table = widened(x if x.dim() == 2 else x.reshape(len(x), -1)).contiguous()
+        ends = view(index)
+        xp = namespace(ends)
+        ptr = as_tensor(xp.searchsorted(ends[1], xp.arange(count + 1, device=ends.device)))
+        members = (
+            ptr,
+            as_tensor(xp.asarray(ends[0], dtype=xp.int32)),
+            weight if self.influence else None,
+        )
+        sums = spmm(Csr(*members, len(x)), table) if x.requires_grad else product(*members, table)
+        return sums if x.dim() == 2 else sums.view(count, *x.shape[1:])
 
 
 def _make_lifted(data: Data) -> None:

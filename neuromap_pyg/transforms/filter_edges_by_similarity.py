@@ -5,7 +5,13 @@ from torch_geometric.data import Data
 from neuromap_pyg._kernels.arrays import as_tensor, namespace
 from neuromap_pyg.functional.similarity import check_metric, score_pairs
 from neuromap_pyg.functional.two_hop import check_selection
-from neuromap_pyg.transforms.base import GraphTransform, edge_attributes, links_of, select_edges
+from neuromap_pyg.transforms.base import (
+    GraphTransform,
+    attributes,
+    edge_attributes,
+    links_of,
+    select_edges,
+)
 
 
 class FilterEdgesBySimilarity(GraphTransform):
@@ -32,6 +38,6 @@ class FilterEdgesBySimilarity(GraphTransform):
         scores, _ = score_pairs(edge_index, weight, num_nodes, self.metric, None, self.neighbors)
         kept = as_tensor(namespace(scores).where(scores >= self.threshold)[0])
         select_edges(data, edge_index, edge_attributes(data, num_nodes, len(scores)), kept)
-        if data.x is None:  # the count may have come from an edge that is gone
+        if "x" not in attributes(data):  # the count may have come from an edge that is gone
             data.num_nodes = num_nodes
         return data

@@ -5,6 +5,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
+from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
+from torch_geometric.data.storage import GlobalStorage
 from torch_geometric.utils import index_to_mask
 
 LIFTED_KEYS = ("hyperedge_index", "incidence_weight", "hyperedge_attr", "center_index")
@@ -84,4 +86,5 @@ _DERIVED = {
     "batch_hyperedges": lambda data: None if data.batch is None else data.batch[data.center_index],
 }
 
-torch.serialization.add_safe_globals([LiftedData])
+# PyG lists `Data` as safe, but not these three, which every saved `Data` holds.
+torch.serialization.add_safe_globals([LiftedData, GlobalStorage, DataEdgeAttr, DataTensorAttr])

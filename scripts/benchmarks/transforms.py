@@ -45,6 +45,7 @@ def heavy_tailed(num_nodes: int, num_edges: int, device: str = "cpu") -> Data:
     draws = torch.rand(2, num_edges, generator=generator, device=device, dtype=torch.float64)
     ids = torch.randperm(num_nodes, generator=generator, device=device)
     u, v = ids[(draws**2 * num_nodes).long()]
+    u[:num_nodes] = ids  # scikit-network's PageRank differs where a node has no link
     keys = torch.cat([u << 32 | v, v << 32 | u])[(u != v).repeat(2)].unique()
     return Data(edge_index=torch.stack([keys >> 32, keys & 0xFFFFFFFF]), num_nodes=num_nodes)
 

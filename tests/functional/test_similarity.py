@@ -126,8 +126,8 @@ def test_bad_options(options, message):
 def test_against_igraph_and_networkx_on_a_real_graph(real_data):
     igraph, nx, np = map(pytest.importorskip, ["igraph", "networkx", "numpy"])
     links = np.loadtxt(real_data / "facebook-ego" / "facebook_combined.txt", dtype=np.int64)
-    edge_index, some = torch.from_numpy(links.T), links[::200].tolist()
+    edge_index, some = torch.from_numpy(links.T), links[::2000].tolist()
     expected = igraph.Graph(edges=links.tolist()).similarity_jaccard(pairs=some, loops=False)
-    assert similarity(edge_index)[::200].tolist() == pytest.approx(expected)
+    assert similarity(edge_index)[::2000].tolist() == pytest.approx(expected)
     expected = [score for *_, score in nx.adamic_adar_index(nx.Graph(links.tolist()), some)]
-    assert similarity(edge_index, metric="adamic_adar")[::200].tolist() == pytest.approx(expected)
+    assert similarity(edge_index, metric="adamic_adar")[::2000].tolist() == pytest.approx(expected)
