@@ -13,6 +13,7 @@ from neuromap_pyg.clustering.checkpoint import Checkpoint
 from neuromap_pyg.clustering.embedding import Embedding, fit_embedding
 from neuromap_pyg.clustering.head import HeadObjective, PrototypeHead
 from neuromap_pyg.clustering.head_training import FittedHead, HeadTrainer
+from neuromap_pyg.clustering.memberships import known_modularity
 from neuromap_pyg.clustering.network import Architecture, fit_network, network_inputs
 from neuromap_pyg.clustering.partition import compact_labels, labels_of_scores
 from neuromap_pyg.clustering.predictors import EmbeddingPredictor, NetworkPredictor, Predictor
@@ -27,7 +28,7 @@ _LEARNING_RATE = 0.05
 _ROUND_EPOCHS, _OPEN_ROUND_EPOCHS = 10, 20  # clusters take longer to die than to settle
 _SMALL_GRAPH, _SMALL_RESTARTS = 1000, 4  # nodes; on larger graphs restarts agree
 FEW_CHANNELS = 16
-_MAX_COMPARED_LINKS, _CLEAR_MODULARITY, _STRUCTURE_MARGIN = 1 << 20, 0.5, 1.5
+_MAX_COMPARED_LINKS, _STRUCTURE_MARGIN = 1 << 20, 1.5
 MAX_DENSE_ASSIGNMENTS = 1 << 26
 _SPARSE_SHARES = 4
 _STRUCTURAL_CHANNELS = 64
@@ -86,10 +87,11 @@ class Descent:
         # comparison is costly, is spared it unless it has few.
         is_cheap = self.graph.outgoing.num_entries <= _MAX_COMPARED_LINKS
         if num_channels(x) < FEW_CHANNELS or (is_cheap and not self.flow.is_shared):
-            modularity = objective.cut(fitted.head).modularity
-            if modularity < _CLEAR_MODULARITY:
+            links = self.graph.undirected
+            needed = _STRUCTURE_MARGIN * known_modularity(links, objective.labels(fitted.head))
+            if needed < 1:
                 other, rival = self._fit_structure(choose_time)
-                if other.cut(rival.head).modularity > _STRUCTURE_MARGIN * max(modularity, 0):
+                if known_modularity(links, other.labels(rival.head)) > max(needed, 0):
                     return self._result(other, rival)
         return self._result(objective, fitted, embedding)
 

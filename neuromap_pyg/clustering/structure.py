@@ -24,4 +24,7 @@ def structural_features(links: Csr, channels: int) -> Tensor:
     operator = normalized_adjacency(links, float(degree.mean()))
     values, vectors = leading_eigenpairs(operator, count, draw_seed(), _MAX_PRODUCTS)
     weight = (values - values[-1].clamp_min(0)).clamp_min(0)
-    return normalize((vectors * weight)[:, :channels] * (degree > 0).unsqueeze(1))
+    linked = (degree > 0).unsqueeze(1)
+    rows = normalize((vectors * weight)[:, :channels] * linked)
+    # All rows share the first eigenvector's sign, which would crowd them on one side of the sphere.
+    return normalize(rows.sub_(rows.sum(0) / linked.sum().clamp_min(1)).mul_(linked))

@@ -44,7 +44,10 @@ def variants(data: Data, seed: int) -> Iterator[tuple[str, str, Tensor]]:
     unweighted = recentered(unweighted, unweighted.mean(0))
 
     def fit(fixed_rows: Tensor, count: int | None = None, **options: object) -> Tensor:
-        with patch.object(descent, "fit_embedding", return_value=(embedding, fixed_rows)):
+        with (
+            patch.object(descent, "fit_embedding", return_value=(embedding, fixed_rows)),
+            patch.object(descent, "_MAX_COMPARED_LINKS", 0),  # no falling back on the links
+        ):
             return Neuromap(count, seed=seed, device="cpu", **options).fit_predict(data)
 
     yield "known", "**Default**", model.labels_

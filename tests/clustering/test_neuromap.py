@@ -74,6 +74,11 @@ def test_features_that_cut_across_the_communities_give_way_to_the_links():
     assert ami(data.y, model.labels_) > 0.8
 
 
+def test_a_few_mixed_clusters_are_found_from_the_links_alone():
+    data = planted_graph(600, 4000, 3, mixing=0.3)
+    assert ami(data.y, Neuromap(3).fit_predict(data)) > 0.6
+
+
 def test_features_keep_clusters_apart_that_the_map_equation_alone_would_merge():
     data = planted_graph(600, 6000, 4, 32, mixing=0.5, signal=4)
     assert MapEquationSearch().fit_predict(data).max() == 0
