@@ -16,7 +16,7 @@ from neuromap_pyg._kernels.threads import array, kernel, run_ranges, split_rows
 #: Relative to the eigenvalue. Below this, rounding noise would start to enter the Krylov space.
 RESIDUAL_FLOOR = 1e-13
 
-_THREADED_ENTRIES = 1 << 18
+_THREADED_ENTRIES = 1 << 20
 _BASIS_ELEMENTS = 1 << 25
 _NO_WEIGHTS = np.empty(0)
 _vector_kernel = kernel(fastmath={"reassoc", "contract"})

@@ -67,11 +67,10 @@ def _solve_graphs(
                 for entry in range(np.uint64(ptr[node]), np.uint64(ptr[node + np.uint64(1)])):
                     strength += weight[entry]
             scale[node] = damping / strength if strength > 0 else 0.0
-            x[node] = guess[node] if len(guess) else 0.0
+            x[node] = swept[node] = guess[node] if len(guess) else 0.0
             residual[node] = rhs[node] - x[node]
         if len(guess):
-            for node in range(low, high):
-                _push(ptr, col, weight, node, x[node] * scale[node], residual)
+            _push(low, high, ptr, col, weight, scale, swept, x, residual)
         error = size = 0.0
         for node in range(low, high):
             swept[node] = residual[node]
@@ -79,35 +78,45 @@ def _solve_graphs(
         for row in range(len(history)):
             for node in range(low, high):
                 history[row, node] = 0
-        sweeps = 0
+        sweeps = np.int64(0)
         while not error <= tolerance * (1 - damping) * size:
             if sweeps == max_sweeps or not np.isfinite(error):
                 return False
-            slot = sweeps % 3
-            for node in range(low, high):
-                history[slot, node] = amount = swept[node]
-                if amount != 0:
-                    swept[node] = 0
-                    _push(ptr, col, weight, node, amount * scale[node], swept)
+            _push(low, high, ptr, col, weight, scale, swept, history[sweeps % 3], swept)
             error, size = _extrapolate(low, high, history, sweeps, x, residual, swept)
             sweeps += 1
     return True
 
 
-@kernel(inline="always")
+@kernel
 def _push(
-    ptr: np.ndarray, col: np.ndarray, weight: np.ndarray, node: int, amount: float, out: np.ndarray
+    low: int,
+    high: int,
+    ptr: np.ndarray,
+    col: np.ndarray,
+    weight: np.ndarray,
+    scale: np.ndarray,
+    source: np.ndarray,
+    taken: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    begin, end = np.uint64(ptr[node]), np.uint64(ptr[node + np.uint64(1)])
-    if len(weight):
-        for entry in range(begin, end):
-            out[np.uint32(col[entry])] += amount * weight[entry]
-    else:
-        for entry in range(begin, end):
-            out[np.uint32(col[entry])] += amount
+    """Empty `source` node by node, noting each amount in `taken` and passing it on into `out`."""
+    for node in range(low, high):
+        taken[node] = amount = source[node]
+        source[node] = 0
+        if amount == 0:
+            continue
+        amount *= scale[node]
+        begin, end = np.uint64(ptr[node]), np.uint64(ptr[node + np.uint64(1)])
+        if len(weight):
+            for entry in range(begin, end):
+                out[np.uint32(col[entry])] += amount * weight[entry]
+        else:
+            for entry in range(begin, end):
+                out[np.uint32(col[entry])] += amount
 
 
-@kernel(inline="always")
+@_vector_kernel
 def _extrapolate(
     low: int,
     high: int,
