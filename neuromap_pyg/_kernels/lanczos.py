@@ -141,12 +141,18 @@ def _solve_graphs(
                 _add(ritz[step], new, x)
             elif not np.isfinite(beta[step]):
                 return False
-            elif step % (step // 32 + 1) == 0 and _converged(alpha, beta, step, accuracy, ritz):
+            elif _check_is_due(beta, step) and _converged(alpha, beta, step, accuracy, ritz):
                 total, step = step, min(step, kept) - 1
                 x.fill(0)
                 for stored in range(step + 1):
                     _add(ritz[stored], basis[stored], x)
     return True
+
+
+@kernel
+def _check_is_due(beta: np.ndarray, step: int) -> bool:
+    """Ever more rarely, but always when the Krylov space runs out, as it does on a path."""
+    return step % (step // 32 + 1) == 0 or beta[step] < 0.1 * beta[step - 1]
 
 
 @kernel

@@ -99,7 +99,7 @@ def _breadth_first(
 
 
 @kernel
-def _key(distance: float) -> int:
+def _key(distance: float) -> np.int64:
     return (np.float64(distance).view(np.int64) + (1 << NOISE_BITS - 1)) >> NOISE_BITS
 
 
@@ -129,7 +129,7 @@ def _dijkstra(
     while size:
         node = heap[0, 1] & 0xFFFFFFFF
         slot = settled[node]
-        source, start = np.int64(label[node, slot]), distance[node, slot]
+        source, start = int(np.int64(label[node, slot])), distance[node, slot]
         settled[node] += 1
         if slot < last and label[node, slot + 1] >= 0:
             key, item = _key(distance[node, slot + 1]), np.int64(label[node, slot + 1]) << 32 | node

@@ -26,7 +26,7 @@ class Search(NamedTuple):
     threshold: float
 
 
-def partners(search: Search, rows: Array, paths: Array) -> tuple[Array, Array, Array]:
+def partners(search: Search, rows: Array, paths: Array) -> tuple[Array, ...]:
     """Row, partner and score of each pair kept. `paths` counts the two-hop paths of each row.
 
     Scores that are equal in float32 are ties, which go to the lower partner.
@@ -136,7 +136,7 @@ def _search_rows(
 @kernel(inline="always")
 def _beats(score: float, other: int, scores: np.ndarray, ends: np.ndarray, slot: int) -> bool:
     mine, theirs = np.float32(score), np.float32(scores[slot])
-    return mine > theirs or (mine == theirs and other < ends[slot, 1])
+    return bool(mine > theirs or (mine == theirs and other < ends[slot, 1]))
 
 
 @kernel

@@ -117,6 +117,12 @@ def test_eigenvector_of_an_acyclic_graph_lies_where_the_longest_paths_end(place)
     assert centrality(edge_index, measure="eigenvector").tolist() == [0, 0, 1, 0]
 
 
+def test_eigenvector_of_a_long_path():
+    expected = torch.sin(torch.arange(1, 10_001).double() * math.pi / 10_001)
+    result = centrality(to_undirected(path(10_000)), measure="eigenvector")
+    assert l1(result, expected / expected.norm()) < 1e-6 * result.sum()
+
+
 def test_large_graphs_take_the_threaded_loop(monkeypatch):
     monkeypatch.setattr(lanczos, "_THREADED_ENTRIES", 0)
     edge_index, weight = random_graph(5, 60, 200)
