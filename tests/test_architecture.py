@@ -34,7 +34,7 @@ def test_imports_run_one_way(layer):
         for module in imported_modules(path):
             top, other, *_ = [*module.split("."), ""]
             assert top not in ("hydra", "omegaconf"), f"{path.name} imports {module}"
-            if top == "neuromap_pyg" and other != layer:
+            if top == "neuromap_pyg" and other not in (layer, "__version__"):
                 assert RANKS.get(other, 9) < RANKS[layer], f"{path.name} imports {module}"
 
 

@@ -111,6 +111,8 @@ def _spmm_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 
 def _entry_dots(ptr: Tensor, col: Tensor, by_row: Tensor, by_col: Tensor) -> Tensor:
     """For each entry (i, j), the dot product of `by_row[i]` and `by_col[j]`."""
+    if backend_for(by_row) == "numba":
+        return spmm_numba.entry_dots(ptr, col, by_row, by_col)
     out = by_row.new_empty(len(col))
     for rows, cols, dots in _chunks(by_row, expand_rows(ptr, col), col, out):
         torch.sum(by_row.index_select(0, rows) * by_col.index_select(0, cols), 1, out=dots)

@@ -29,6 +29,13 @@ def product(ptr: Tensor, col: Tensor, weight: Tensor | None, dense: Tensor) -> T
     return out
 
 
+def entry_dots(ptr: Tensor, col: Tensor, by_row: Tensor, by_col: Tensor) -> Tensor:
+    out = by_row.new_empty(len(col))
+    arrays = map(array, (ptr, col, by_row, by_col, out))
+    run_ranges(_dot_rows, split_rows(array(ptr), by_row.size(1)), *arrays)
+    return out
+
+
 def csr_arrays(ptr: Tensor, col: Tensor, weight: Tensor | None) -> tuple[np.ndarray, ...]:
     """The matrix arguments of `product_rows`: a single weight stands for every entry."""
     return array(ptr), array(col), np.ones(1, np.float32) if weight is None else array(weight)
@@ -72,6 +79,24 @@ def product_rows(
                 done = _sum_rows(task, min(done, width - 4), 4)
             else:
                 done = _sum_rows(task, done, 1)
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _dot_rows(
+    start: int,
+    stop: int,
+    ptr: np.ndarray,
+    col: np.ndarray,
+    by_row: np.ndarray,
+    by_col: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(np.uint64(start), np.uint64(stop)):
+        for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + np.uint64(1)])):
+            other, total = np.uint32(col[entry]), out.dtype.type(0)
+            for k in range(by_row.shape[1]):
+                total += by_row[row, k] * by_col[other, k]
+            out[entry] = total
 
 
 @intrinsic(prefer_literal=True)

@@ -32,7 +32,7 @@ _torch_parallel: Callable[..., Any] | None = None
 
 def array(tensor: Tensor) -> np.ndarray:
     """A CPU tensor as the contiguous array that kernels are compiled for."""
-    return tensor.detach().contiguous().numpy()
+    return tensor.contiguous().numpy(force=True)
 
 
 def split_rows(ptr: np.ndarray, work_per_entry: int = 1) -> list[int]:

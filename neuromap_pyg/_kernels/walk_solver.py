@@ -78,13 +78,16 @@ def _solve_graphs(
         for row in range(len(history)):
             for node in range(low, high):
                 history[row, node] = 0
-        sweeps = np.int64(0)
+        sweeps, least = np.int64(0), error
         while not error <= tolerance * (1 - damping) * size:
             if sweeps == max_sweeps or not np.isfinite(error):
                 return False
             _push(low, high, ptr, col, weight, scale, swept, history[sweeps % 3], swept)
-            error, size = _extrapolate(low, high, history, sweeps, x, residual, swept)
-            sweeps += 1
+            # In the adjoint system a plain sweep may raise the L1 residual on its way to zero.
+            # Extrapolation would undo that for ever, so it must also beat the record.
+            goal = damping * least
+            error, size = _extrapolate(low, high, history, sweeps, goal, x, residual, swept)
+            sweeps, least = sweeps + 1, min(least, error)
     return True
 
 
@@ -122,6 +125,7 @@ def _extrapolate(
     high: int,
     history: np.ndarray,
     sweep: int,
+    goal: float,
     x: np.ndarray,
     residual: np.ndarray,
     swept: np.ndarray,
@@ -154,7 +158,7 @@ def _extrapolate(
     for node in range(low, high):
         q0[node] = taken = c0 * (residual[node] - swept[node]) + c1 * q1[node] + c2 * q2[node]
         error += abs(residual[node] - taken)
-    if not error < plain_error:
+    if not error < min(plain_error, goal):
         error, c0, c1, c2 = plain_error, 1.0, 0.0, 0.0
         for node in range(low, high):
             q0[node] = residual[node] - swept[node]
