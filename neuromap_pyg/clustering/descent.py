@@ -29,6 +29,7 @@ _ROUND_EPOCHS, _OPEN_ROUND_EPOCHS = 10, 20  # clusters take longer to die than t
 _SMALL_GRAPH, _SMALL_RESTARTS = 1000, 4  # nodes; on larger graphs restarts agree
 FEW_CHANNELS = 16
 _MAX_COMPARED_LINKS, _STRUCTURE_MARGIN = 1 << 20, 1.5
+_CHANCE_MODULARITY = 0.4  # what can be found in a sparse random graph
 MAX_DENSE_ASSIGNMENTS = 1 << 26
 _SPARSE_SHARES = 4
 _STRUCTURAL_CHANNELS = 64
@@ -91,7 +92,9 @@ class Descent:
             needed = _STRUCTURE_MARGIN * known_modularity(links, objective.labels(fitted.head))
             if needed < 1:
                 other, rival = self._fit_structure(choose_time)
-                if known_modularity(links, other.labels(rival.head)) > max(needed, 0):
+                if known_modularity(links, other.labels(rival.head)) > max(
+                    needed, _CHANCE_MODULARITY
+                ):
                     return self._result(other, rival)
         return self._result(objective, fitted, embedding)
 

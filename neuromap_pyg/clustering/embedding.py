@@ -9,8 +9,8 @@ from torch.nn.functional import normalize
 from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.row_share import RowShare, agree_on, node_mean, over_ranks
 from neuromap_pyg._kernels.spmm import spmm
-from neuromap_pyg._kernels.within_labels import weight_within
 from neuromap_pyg.clustering.feature_map import (
+    OtherNodes,
     Projection,
     Reduction,
     fit_projection,
@@ -81,25 +81,20 @@ def signal_share(links: Csr, rows: Tensor) -> float:
     Signal keeps a factor λ of its covariance along a link, noise nothing. So the covariances over
     one link and over two (without stepping back) are λ s and λ² s, which gives s.
     """
-    loops = weight_within(links, own_ids(links))
-    degree = (links.row_sums() - loops).clamp_min(0)
-    squared = links if links.weight is None else links.with_weight(links.weight.double().square())
-    inverse = torch.where(degree > 1e-6 * loops, degree.reciprocal(), 0)
-    stepping_back = (squared.row_sums() - loops.square()) @ inverse
-    around = spmm(links, rows).addcmul_(loops.float().unsqueeze(1), rows, value=-1)
-    around.mul_(inverse.float().unsqueeze(1))  # the mean of each node's neighbours
-    products = [
-        torch.einsum("nd,nd->n", *pair) for pair in ((rows, rows), (rows, around), (around, around))
-    ]
-    sums = torch.cat(
-        [torch.stack(products).double() @ degree, torch.stack([degree.sum(), stepping_back])]
+    others = OtherNodes.of(links)
+    inverse = torch.where(others.degree > 0, others.degree.reciprocal(), 0).unsqueeze(1)
+    around = others.sum(rows).mul_(inverse.float())  # the mean of each node's neighbours
+    stepping_back = others.squared().degree * inverse.squeeze(1).square()
+
+    def mean(values: Tensor) -> Tensor:
+        weight = others.degree.to(values.dtype)
+        return over_ranks(links, weight @ values) / over_ranks(links, weight.sum()).clamp_min(1e-30)
+
+    offset, back = mean(rows).square().sum(), float(mean(stepping_back))
+    variance, one_link, two_links = (
+        float(mean(torch.einsum("nd,nd->n", *pair)) - offset)
+        for pair in ((rows, rows), (rows, around), (around, around))
     )
-    sums = over_ranks(links, torch.cat([sums, (degree.float() @ rows).double()]))
-    if sums[3] <= 0:
-        return 1.0
-    means = sums / sums[3]
-    variance, one_link, two_links = (means[:3] - means[5:].square().sum()).tolist()
-    back = float(means[4])
     onward = two_links - back * variance
     return one_link**2 * (1 - back) / (onward * variance) if onward > 0 < variance else 1.0
 

@@ -13,7 +13,7 @@ from neuromap_pyg._kernels.spmm import spmm
 from neuromap_pyg._kernels.within_labels import weight_within
 from neuromap_pyg.nn.node_features import Features, num_channels, times, to_dense
 
-Rows = TypeVar("Rows", bound=Features)
+Rows = TypeVar("Rows", Tensor, Csr)
 
 _SUBSPACE, _CHANNELS = 128, 64
 _POWER_STEPS = 3
@@ -76,7 +76,7 @@ def fit_reduction(x: Features, device: torch.device) -> Reduction:
     """Its statistics come from a sample of the rows."""
     size = len(x) if isinstance(x, Tensor) else x.num_rows
     if size > _SAMPLE_ROWS:
-        x = take_rows(x, sample_ids(size, _SAMPLE_ROWS, device))
+        x = take_rows(x, sample_ids(size, _SAMPLE_ROWS, device))  # type: ignore[type-var]
     x = x.to(device, torch.float32) if isinstance(x, Tensor) else x
     width = num_channels(x)
     if width <= _SUBSPACE:
@@ -128,26 +128,45 @@ class Moments(NamedTuple):
     noise: float  #: the standard error of a correlation across links; 0 without links
 
 
+class OtherNodes(NamedTuple):
+    """Links without their self-loops, and without a copy of them."""
+
+    links: Csr
+    loops: Tensor  #: [N]
+    degree: Tensor  #: [N]
+
+    @staticmethod
+    def of(links: Csr) -> "OtherNodes":
+        loops = weight_within(links, own_ids(links))
+        degree = links.row_sums() - loops
+        return OtherNodes(links, loops, torch.where(degree > 1e-6 * loops, degree, 0))
+
+    def sum(self, rows: Tensor) -> Tensor:
+        """The weighted sum of `rows` over each node's neighbours."""
+        loops = self.loops.to(rows.dtype).unsqueeze(1)
+        return spmm(self.links, rows).addcmul_(loops, rows, value=-1)
+
+    def squared(self) -> "OtherNodes":
+        weight = self.links.weight
+        return self if weight is None else self.of(self.links.with_weight(weight.double().square()))
+
+
 def link_moments(links: Csr, rows: Tensor) -> Moments:
     """A link weighs `A_ij / √(d_i d_j)`, so that hubs do not decide. Self-loops do not count."""
-    loops = weight_within(links, own_ids(links))
-    degree = links.row_sums() - loops
-    scale = torch.where(degree > 1e-6 * loops, degree.rsqrt(), 0).unsqueeze(1)
+    others = OtherNodes.of(links)
+    scale = torch.where(others.degree > 0, others.degree.rsqrt(), 0).unsqueeze(1)
 
-    def over_links(matrix: Csr, diagonal: Tensor, values: Tensor) -> Tensor:
-        diagonal = diagonal.to(values.dtype).unsqueeze(1)
-        spread = spmm(matrix, values).addcmul_(diagonal, values, value=-1)
-        return over_ranks(links, values.T @ spread)
+    def over_links(neighbours: OtherNodes, values: Tensor) -> Tensor:
+        return over_ranks(links, values.T @ neighbours.sum(values))
 
     mean = node_mean(links, rows)
     centered = rows - mean
     covariance = over_ranks(links, centered.T @ centered) / links.num_cols
-    total = float(over_links(links, loops, scale))
+    total = float(over_links(others, scale))
     if total <= 0:
         return Moments(mean, covariance, covariance, 0.0)
-    squared = links if links.weight is None else links.with_weight(links.weight.double().square())
-    noise = float(over_links(squared, loops.square(), scale.square()).clamp_min(0).sqrt()) / total
-    across = over_links(links, loops, centered.mul_(scale.float())) / total
+    noise = float(over_links(others.squared(), scale.square()).clamp_min(0).sqrt()) / total
+    across = over_links(others, centered.mul_(scale.float())) / total
     return Moments(mean, covariance, across, noise)
 
 

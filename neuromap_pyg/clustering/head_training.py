@@ -1,6 +1,7 @@
 """Train the prototype head in rounds, between which clusters are dropped and the time is set."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ _EXIT_FLOWS = (0.5, 0.6, 0.7, 0.8, 0.9)
 _MAX_MARKOV_TIME = 10.0
 _MAX_BIAS = 0.1
 _FIRST_COUNT, _MAX_COUNT, _MAX_LOGITS = 64, 512, 1 << 27
+_WEAK_MODULARITY, _FEW = 0.2, 12
 _DYING = 0.25  # a cluster that keeps less than this share of its nodes through a round
 _NEAR_BEST, _PAST_BEST = 0.02, 0.1  # shortfalls of modularity, as shares of the highest
 
@@ -63,7 +65,23 @@ class HeadTrainer:
             if wider.cost >= best.cost:
                 break
             best = wider
+        if self.choose_time and -best.cost < _WEAK_MODULARITY:
+            return min([best, *self._few(min(limit, _FEW))], key=lambda run: run.cost)
         return best
+
+    def _few(self, limit: int) -> Iterator[FittedHead]:
+        """Fits of 2, 3, … clusters for as long as the modularity rises.
+
+        A few heavily mixed clusters cost more bits than one, so free rounds run past them.
+        """
+        highest = 0.0
+        for count in range(2, limit + 1):
+            run = self._exactly(count)
+            modularity = self.objective.cut(run.head).modularity
+            if modularity <= highest:
+                return
+            highest = modularity
+            yield run._replace(cost=-modularity)
 
     def _shrunk(self, start: int, count: int) -> FittedHead:
         """Of `start` k-means clusters, the `count` that the map equation lets grow the most."""

@@ -83,6 +83,8 @@ def _plain(value: Any) -> Any:
         value = asdict(value)
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if isinstance(value, Tensor):
         return value.detach().cpu()
     return value.item() if isinstance(value, np.generic) else value

@@ -238,5 +238,6 @@ class Neuromap(Clusterer):
         """
         arguments, results = model_file.load(path, encoder)
         model = cls(**arguments, device=device)
-        vars(model).update(results)
+        for name, value in results.items():
+            setattr(model, name, value)
         return model

@@ -5,8 +5,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from neuromap_pyg._kernels.csr import Csr
-from neuromap_pyg._kernels.within_labels import weight_within
-from neuromap_pyg.clustering.feature_map import fit_reduction
+from neuromap_pyg.clustering.feature_map import OtherNodes, fit_reduction
 from neuromap_pyg.clustering.partition import labels_of_scores, majority
 from neuromap_pyg.clustering.search import search_modules
 from neuromap_pyg.clustering.training import draw_seed
@@ -56,8 +55,7 @@ def _split(modules: Tensor, labels: Tensor, missing: int) -> Tensor:
 @torch.no_grad()
 def place_isolated(links: Csr, x: Features, labels: Tensor, keep_count: bool) -> Tensor:
     """Move each node without neighbours to the cluster whose features are most like its own."""
-    loops = weight_within(links, torch.arange(len(labels), device=labels.device))
-    isolated = links.row_sums() <= loops * (1 + 1e-9)
+    isolated = OtherNodes.of(links).degree == 0
     if not isolated.any() or isolated.all():
         return labels
     rows = fit_reduction(x, links.device)(x)

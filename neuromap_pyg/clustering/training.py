@@ -194,7 +194,7 @@ def progress_bar(name: str, progress: bool | None) -> tqdm:
 
 @contextmanager
 def isolated_run(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch for a fit and give the caller's random state back, whatever modes it had on."""
+    """Seed torch for a float32 fit, then give the caller its random state and modes back."""
     devices = [device] if device.type == "cuda" else []
     with (
         torch.random.fork_rng(devices, device_type="cuda"),
@@ -205,7 +205,12 @@ def isolated_run(seed: int, device: torch.device) -> Iterator[None]:
         if devices:
             with torch.cuda.device(device):
                 torch.cuda.manual_seed(seed)
-        yield
+        dtype = torch.get_default_dtype()
+        torch.set_default_dtype(torch.float32)
+        try:
+            yield
+        finally:
+            torch.set_default_dtype(dtype)
 
 
 def draw_seed() -> int:

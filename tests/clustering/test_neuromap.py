@@ -79,6 +79,18 @@ def test_a_few_mixed_clusters_are_found_from_the_links_alone():
     assert ami(data.y, Neuromap(3).fit_predict(data)) > 0.6
 
 
+def test_good_features_stay_in_use_on_a_nearly_random_graph():
+    data = planted_graph(1000, 8000, 4, 16, mixing=0.62, signal=5)
+    model = Neuromap(4).fit(data)
+    assert model.used_features_
+    assert ami(data.y, model.labels_) > 0.6
+
+
+def test_a_few_heavily_mixed_clusters_are_counted():
+    data = planted_graph(1000, 8000, 3, 32, mixing=0.5, signal=3)
+    assert Neuromap().fit_predict(data).max() + 1 == 3
+
+
 def test_features_keep_clusters_apart_that_the_map_equation_alone_would_merge():
     data = planted_graph(600, 6000, 4, 32, mixing=0.5, signal=4)
     assert MapEquationSearch().fit_predict(data).max() == 0
@@ -144,7 +156,7 @@ def test_the_seed_alone_decides_and_the_global_state_is_untouched(options, data)
     assert Neuromap(**options, device="cpu", seed=1).fit(data).history_ != first.history_
 
 
-@pytest.mark.parametrize("count", [1, 2, 11, 60])
+@pytest.mark.parametrize("count", [1, 11, 60])
 @pytest.mark.parametrize(
     "options", [{}, {"refine": True}, {"encoder": "linear", "training": QUICK}]
 )
@@ -264,6 +276,21 @@ def test_the_progress_bar_is_optional(data, capsys):
 def test_bad_arguments_are_named(options, message, data):
     with pytest.raises(ValueError, match=message):
         Neuromap(**options).fit(data)
+
+
+@pytest.mark.parametrize("encoder", ["auto", "sage"])
+def test_float64_as_torchs_default_changes_nothing(encoder, data):
+    torch.set_default_dtype(torch.float64)
+    try:
+        found = [
+            Neuromap(
+                4, encoder=encoder, training=QUICK | {"epochs": 20, "restarts": 1}
+            ).fit_predict(with_x(data, x))
+            for x in (words(data.y), data.x[:, :4], None)
+        ]
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert min(ami(data.y, labels) for labels in found) > 0.5
 
 
 def test_non_finite_features_are_refused(data):

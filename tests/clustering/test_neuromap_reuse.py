@@ -113,10 +113,10 @@ def test_other_files_are_refused(tmp_path):
 def test_a_failed_save_leaves_the_earlier_file(data, tmp_path):
     with pytest.raises(NotFittedError):
         Neuromap().save(tmp_path / "model.pt")
-    model = Neuromap(4).fit(data)
+    model = Neuromap(4, scale={"checkpoint": tmp_path / "checkpoints"}).fit(data)
     model.save(tmp_path / "model.pt")
     model.extra_ = (value for value in ())  # cannot be pickled
     with pytest.raises(TypeError):
         model.save(tmp_path / "model.pt")
-    assert [path.name for path in tmp_path.iterdir()] == ["model.pt"]
+    assert [path.name for path in tmp_path.glob("model*")] == ["model.pt"]
     assert torch.equal(Neuromap.load(tmp_path / "model.pt").labels_, model.labels_)
