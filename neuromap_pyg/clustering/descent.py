@@ -53,6 +53,7 @@ class Descent:
     bar: tqdm
     memory_budget: float
     checkpoint: Checkpoint | None
+    may_refine: bool  #: whether a fit from the links alone will be refined
 
     def with_encoder(self, encoder: Architecture | nn.Module, x: Features | None) -> Descended:
         inputs = network_inputs(encoder, self.graph, x)
@@ -101,9 +102,11 @@ class Descent:
     def _fit_structure(self, choose_time: bool) -> tuple[HeadObjective, FittedHead]:
         count = self.num_clusters or self.max_clusters or _STRUCTURAL_CHANNELS
         rows = structural_features(self.graph.undirected, min(2 * count, _STRUCTURAL_CHANNELS))
-        return self._fit_head(rows, choose_time)
+        return self._fit_head(rows, choose_time, self.may_refine)
 
-    def _fit_head(self, rows: Tensor, choose_time: bool) -> tuple[HeadObjective, FittedHead]:
+    def _fit_head(
+        self, rows: Tensor, choose_time: bool, is_draft: bool = False
+    ) -> tuple[HeadObjective, FittedHead]:
         num_nodes = self.graph.outgoing.num_cols  # of all ranks
         is_small = num_nodes < _SMALL_GRAPH
         restarts = _SMALL_RESTARTS if self.num_clusters and is_small else 1
@@ -114,7 +117,7 @@ class Descent:
             Schedule(epochs, epochs, _LEARNING_RATE, restarts, self.checkpoint)
         )
         objective = HeadObjective(rows, self.flow, self.memory_budget)
-        trainer = HeadTrainer(objective, num_nodes, schedule, choose_time, self.bar)
+        trainer = HeadTrainer(objective, num_nodes, schedule, choose_time, self.bar, is_draft)
         return objective, trainer.fit(self.num_clusters, self.max_clusters)
 
     @torch.no_grad()

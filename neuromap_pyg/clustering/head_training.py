@@ -17,7 +17,8 @@ from neuromap_pyg.clustering.training import Schedule, train
 _EXIT_FLOWS = (0.5, 0.6, 0.7, 0.8, 0.9)
 _MAX_MARKOV_TIME = 10.0
 _MAX_BIAS = 0.1
-_FIRST_COUNT, _MAX_COUNT, _MAX_LOGITS = 64, 512, 1 << 27
+_FIRST_COUNT, _MAX_COUNT = 64, 512
+_MAX_LOGITS, _MAX_DRAFT_LOGITS = 1 << 25, 1 << 19  # N K, beyond which the count is not doubled
 _WEAK_MODULARITY, _FEW = 0.2, 12
 _DYING = 0.25  # a cluster that keeps less than this share of its nodes through a round
 _NEAR_BEST, _PAST_BEST = 0.02, 0.1  # shortfalls of modularity, as shares of the highest
@@ -39,6 +40,7 @@ class HeadTrainer:
     schedule: Schedule
     choose_time: bool
     bar: tqdm
+    is_draft: bool = False  #: whether a search follows, which finds the count itself
 
     def fit(self, num_clusters: int | None, max_clusters: int | None) -> FittedHead:
         runs = (
@@ -55,10 +57,17 @@ class HeadTrainer:
 
     def _at_most(self, cap: int | None) -> FittedHead:
         """Start with twice as many clusters for as long as nearly all of them survive."""
-        limit = cap or max(_FIRST_COUNT, min(_MAX_COUNT, _MAX_LOGITS // self.num_nodes))
+        affordable = (_MAX_DRAFT_LOGITS if self.is_draft else _MAX_LOGITS) // self.num_nodes
+        limit = max(_FIRST_COUNT, min(_MAX_COUNT, affordable))
+        if cap:
+            limit = min(cap, limit) if self.is_draft else cap
         limit = min(limit, max(self.num_nodes // 2, 1))
         start = min(round(2 * self.num_nodes**0.5), _FIRST_COUNT, 2 * limit, self.num_nodes)
-        best = self._coarsened(self._shrunk(start, min(start, limit)))
+        first = self._shrunk(start, min(start, limit))
+        if self.is_draft and affordable < _FIRST_COUNT:
+            run = self._round(first, _EXIT_FLOWS[0])
+            return run._replace(cost=self.objective.hard_bits(run.head))
+        best = self._coarsened(first)
         while start < limit and len(best.head) > 0.8 * start:
             start = min(2 * start, limit)
             wider = self._coarsened(self._shrunk(start, start))

@@ -131,7 +131,15 @@ class Neuromap(Clusterer):
             flow = compute_flow(graph, **settings)
             with progress_bar("Neuromap", self.progress) as bar:
                 descent = Descent(
-                    graph, flow, exact, cap, training, bar, scale.budget_on(device), checkpoint
+                    graph,
+                    flow,
+                    exact,
+                    cap,
+                    training,
+                    bar,
+                    scale.budget_on(device),
+                    checkpoint,
+                    bool(self.refine),
                 )
                 if encoder is None:
                     result = descent.with_default(features, choose_time)
