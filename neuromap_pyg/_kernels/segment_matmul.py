@@ -14,6 +14,8 @@ from neuromap_pyg._kernels.ops import define_op
 from neuromap_pyg._kernels.threads import array, kernel
 
 _TILE_ROWS = 32
+# Above this many multiply-adds OpenBLAS wakes its own threads, which fight with torch's.
+_MAX_BLAS_WORK = 1 << 18
 
 
 def graph_of_nodes(node_ptr: Tensor, num_nodes: int) -> Tensor:
@@ -27,8 +29,9 @@ def _outer(left: Tensor, right: Tensor, node_ptr: Tensor) -> Tensor:
         if shape[0] == 1:
             return left.T.unsqueeze(0) @ right
         out = left.new_zeros(shape)
-        if backend_for(left) == "numba":
-            _outer_by_graph(array(left), array(right), array(node_ptr), array(out))
+        if step := _blas_rows(left, shape[1] * shape[2]):
+            part = np.empty_like(array(out), shape=shape[1:])
+            _outer_by_graph(*map(array, (left, right, node_ptr, out)), part, step)
             return out
         slot, owner = _tiling(node_ptr, len(left))
         return out.index_add_(0, owner, _tiled(left, slot, owner).mT @ _tiled(right, slot, owner))
@@ -39,13 +42,19 @@ def _matmul(rows: Tensor, matrices: Tensor, node_ptr: Tensor) -> Tensor:
     with torch.autocast(rows.device.type, enabled=False):
         if len(matrices) == 1:
             return rows @ matrices[0]
-        if backend_for(rows) == "numba":
+        if step := _blas_rows(rows, matrices.size(1) * matrices.size(2)):
             out = rows.new_empty(len(rows), matrices.size(2))
-            _matmul_by_graph(array(rows), array(matrices), array(node_ptr), array(out))
+            _matmul_by_graph(*map(array, (rows, matrices, node_ptr, out)), step)
             return out
         slot, owner = _tiling(node_ptr, len(rows))
         tiles = _tiled(rows, slot, owner) @ matrices.index_select(0, owner)
         return tiles.flatten(0, 1).index_select(0, slot)
+
+
+def _blas_rows(rows: Tensor, matrix_size: int) -> int:
+    """The rows for one BLAS call from Numba, or 0 where torch's tiles are the way."""
+    step = _MAX_BLAS_WORK // max(matrix_size, 1)
+    return step if backend_for(rows) == "numba" and step >= _TILE_ROWS else 0
 
 
 def _tiling(node_ptr: Tensor, num_nodes: int) -> tuple[Tensor, Tensor]:
@@ -66,20 +75,30 @@ def _tiled(rows: Tensor, slot: Tensor, owner: Tensor) -> Tensor:
 
 
 @kernel
-def _outer_by_graph(left: np.ndarray, right: np.ndarray, ptr: np.ndarray, out: np.ndarray) -> None:
+def _outer_by_graph(
+    left: np.ndarray,
+    right: np.ndarray,
+    ptr: np.ndarray,
+    out: np.ndarray,
+    part: np.ndarray,
+    step: int,
+) -> None:
     for graph in range(len(out)):
-        start, stop = ptr[graph], ptr[graph + 1]
-        if start < stop:
-            np.dot(left[start:stop].T, right[start:stop], out[graph])
+        for start in range(ptr[graph], ptr[graph + 1], step):
+            stop = min(start + step, ptr[graph + 1])
+            np.dot(left[start:stop].T, right[start:stop], part)
+            for row in range(part.shape[0]):
+                for col in range(part.shape[1]):
+                    out[graph, row, col] += part[row, col]
 
 
 @kernel
 def _matmul_by_graph(
-    rows: np.ndarray, matrices: np.ndarray, ptr: np.ndarray, out: np.ndarray
+    rows: np.ndarray, matrices: np.ndarray, ptr: np.ndarray, out: np.ndarray, step: int
 ) -> None:
     for graph in range(len(matrices)):
-        start, stop = ptr[graph], ptr[graph + 1]
-        if start < stop:
+        for start in range(ptr[graph], ptr[graph + 1], step):
+            stop = min(start + step, ptr[graph + 1])
             np.dot(rows[start:stop], matrices[graph], out[start:stop])
 
 

@@ -51,9 +51,14 @@ def fit(path, budget):
     labels = model.fit_predict(data)
     elapsed = time.perf_counter() - start
     peak = own[0] if ranked else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    print(json.dumps([elapsed, peak, ami(data.y, labels), len(model.history_)]), flush=True)
+    print(json.dumps([elapsed, peak, ami(data.y, labels)]), flush=True)
     if ranked:
         torch.distributed.destroy_process_group()
+
+
+def loopback_bytes():
+    counters = psutil.net_io_counters(pernic=True)
+    return sum(counter.bytes_sent for name, counter in counters.items() if name.startswith("lo"))
 
 
 def main():
@@ -73,19 +78,21 @@ def main():
         lines = subprocess.check_output(command, text=True).splitlines()
         return [json.loads(line) for line in lines if line.startswith("[")]
 
-    table = Table("Nodes", "Edges", "Ranks", "Budget", "Fit", "Peak memory", "AMI", "Epochs")
+    table = Table("Nodes", "Edges", "Ranks", "Budget", "Fit", "Peak memory", "Traffic", "AMI")
     for share in options.shares:
         with tempfile.TemporaryDirectory() as folder:
             path = str(Path(folder) / "graph.pt")
             in_children(0, "generate", path, share)
             for ranks in options.ranks:
                 for budget in options.budgets:
+                    before = loopback_bytes()
                     results = in_children(ranks, "fit", path, budget)
-                    elapsed, peak, score, epochs = map(max, zip(*results, strict=True))
+                    traffic = f"{(loopback_bytes() - before) / 1e9:.2f} GB" if ranks else ""
+                    elapsed, peak, score = map(max, zip(*results, strict=True))
                     table.row(
                         f"{round(NODES * share):,}", f"{round(EDGES * share):,}", ranks or "none",
                         f"{budget / 1e9:g} GB" if budget else "default", duration(elapsed),
-                        f"{peak / 1e9:.2f} GB", f"{score:.3f}", epochs,
+                        f"{peak / 1e9:.2f} GB", traffic, f"{score:.3f}",
                     )  # fmt: skip
 
 

@@ -66,6 +66,7 @@ if __name__ == "__main__":
 
     whole = peak_bytes_of_a_step(data.edge_index)
     mine = peak_bytes_of_a_step(share_graph(data.edge_index))
+    assert whole[0] < 4.1 * (4 * 21_000 * 32)  # the logits and three more arrays
     assert mine[0] < 0.7 * whole[0], (mine, whole)
     assert mine[1] < 0.55 * whole[1], (mine, whole)
     print("all equal", flush=True)

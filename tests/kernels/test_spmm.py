@@ -92,12 +92,13 @@ def test_ranges_that_cut_through_graphs_give_the_same_sums_on_any_thread_count()
     assert_close(results[0], (expected, *grad), atol=1e-4, rtol=1e-4)
 
 
-def test_products_graph_by_graph(device, backend):
+@pytest.mark.parametrize("width", [5, 2000, 3000])  # one BLAS call per graph, several, and tiles
+def test_products_graph_by_graph(device, backend, width):
     sizes = [0, 1, 70, 0, 32, 5, 0]
     ptr = torch.tensor([0, *sizes], device=device).cumsum(0)
     left, right, matrices = (
         torch.randn(shape, dtype=torch.float64, device=device, requires_grad=True)
-        for shape in [(108, 3), (108, 5), (7, 3, 5)]
+        for shape in [(108, 3), (108, width), (7, 3, width)]
     )
     outer = [a.T @ b for a, b in zip(left.split(sizes), right.split(sizes), strict=True)]
     assert_same_with_gradients(
