@@ -47,7 +47,7 @@ class Cell:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             name: values[name] and Component(**values[name])
             for name in ("dataset", "transform", "method")
         }

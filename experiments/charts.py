@@ -14,7 +14,7 @@ from matplotlib.image import imread
 from .tables import MEASURES, main_measure, shown_names
 
 _MAX_PANELS = 12
-_LOGARITHMIC = ("seconds", "num_clusters", "peak_memory_mb")
+_LOGARITHMIC = ("seconds", "num_clusters")
 
 
 def quality_against_time(results: pd.DataFrame) -> Figure | None:
@@ -107,7 +107,7 @@ def _styles(methods: pd.Series) -> dict[Any, dict[str, Any]]:
 
 
 def _legend(figure: Figure) -> None:
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))

@@ -68,7 +68,7 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
     files.mkdir(parents=True)
     np.save(files / "labels.npy", labels.numpy())
     if {"answer", "table"} & set(cell.outputs):
-        formats = {} if "answer" in cell.outputs else {"formats": ["csv"]}
+        formats: dict[str, Any] = {} if "answer" in cell.outputs else {"formats": ["csv"]}
         assignments = getattr(method, "assignments_", None)
         datasets.write_communities(files, data, labels, assignments=assignments, **formats)
     if "picture" in cell.outputs:

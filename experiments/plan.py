@@ -29,15 +29,13 @@ def plan(config: DictConfig, choices: dict[str, str | None], code_paths: list[st
     _check_settings(config)
     datasets = _components(config, "dataset", choices, code_paths)
     methods = _components(config, "method", choices, code_paths)
-    transforms = []
+    transforms: list[Component | None] = [None]
     if config.get("transform"):
         name = choices.get("transform") or "transform"
         transforms = list(_expand(_plain(config.transform), name, code_paths))
     seeds = _seeds(config)
     cells: dict[str, Cell] = {}
-    for seed, dataset, transform, method in itertools.product(
-        seeds, datasets, transforms or [None], methods
-    ):
+    for seed, dataset, transform, method in itertools.product(seeds, datasets, transforms, methods):
         outputs = []
         if seed == seeds[0] and method.settings.get("task", "clustering") == "clustering":
             if config.pictures:
@@ -62,7 +60,7 @@ def _components(
             raise UsageError(f"{group}s is empty: choose one with {group}=NAME")
         entries = entries if isinstance(entries, list) else [entries]
         specs = [_load_entry(config, group, entry, given) for entry in entries]
-    components = []
+    components: list[Component] = []
     for spec, name in specs:
         if group == "method" and config.get("model") and "encoder" in spec:
             encoder = spec["encoder"] if isinstance(spec["encoder"], dict) else {}
@@ -83,7 +81,7 @@ def _load_entry(
     node = compose(overrides=[f"+{group}={name}"])[group]
     OmegaConf.set_struct(node, False)
     # Placed in the run's config, so that `${data_root}` and the like resolve.
-    host = OmegaConf.create(OmegaConf.to_container(config))
+    host: Any = OmegaConf.create(OmegaConf.to_container(config))
     host[group] = OmegaConf.merge(node, changes, overrides)
     spec = _plain(host[group])
     spec["grid"] = {key: row for key, row in spec.get("grid", {}).items() if key not in overrides}

@@ -16,7 +16,7 @@ from . import charts, page, tables
 from .store import Record, Store, replacing, write_text
 
 _MAX_TERMINAL_ROWS = 40
-_MAX_GALLERY_PICTURES = 16
+_MAX_GALLERY_PICTURES = 20
 
 
 def report(

@@ -39,8 +39,8 @@ class Training:
         @torch.no_grad()
         def evaluate(split: str) -> tuple[float, float]:
             model.eval()
-            parts = list(outputs(split))
-            logits, classes = (torch.cat([part[index] for part in parts]) for index in (0, 1))
+            all_logits, all_classes, _ = zip(*outputs(split), strict=True)
+            logits, classes = torch.cat(all_logits), torch.cat(all_classes)
             loss = float(F.cross_entropy(logits, classes))
             if not math.isfinite(loss):
                 raise ValueError(f"training diverged: the {split} loss is {loss}")

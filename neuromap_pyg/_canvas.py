@@ -117,7 +117,8 @@ def draw_edges(ax: Axes, positions: np.ndarray, edges: np.ndarray) -> None:
 
 def draw_nodes(ax: Axes, positions: np.ndarray, **style: Any) -> Any:
     outline = 0.7 if len(positions) <= MAX_FORCE_NODES else 0
-    return ax.scatter(*positions.T, **{"edgecolors": "white", "lw": outline, "zorder": 2} | style)
+    style = {"edgecolors": "white", "lw": outline, "zorder": 2, **style}
+    return ax.scatter(*positions.T, **style)
 
 
 def draw_names(ax: Axes, positions: np.ndarray, drawing: Drawing, groups: np.ndarray) -> None:

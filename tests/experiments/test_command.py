@@ -139,8 +139,12 @@ def test_without_infomap_the_others_run(command, monkeypatch):
 def test_a_file_to_its_answer(command):
     path = Path("=<i>Zoë's (1), $x$.csv")
     path.write_text(TRIANGLES, encoding="utf-8")
-    arguments = [f"dataset.path={path}", "methods=[map_equation_search,ncut]", "pictures=true"]
-    run = command(*arguments)
+    arguments = [
+        f"dataset.path={path}",
+        "dataset.header=true",
+        "methods=[map_equation_search,ncut]",
+    ]
+    run = command(*arguments, "pictures=true")
     assert run.status == 0
     assert "6 nodes" in run.text
     assert "method.num_clusters=K" in run.text
@@ -152,10 +156,10 @@ def test_a_file_to_its_answer(command):
 
     before = {file: file.read_bytes() for file in run.folder.glob("communities.[cgt]*")}
     assert len(before) == 4
-    command(*arguments[:2])
+    command(*arguments)
     assert not (run.folder / "communities-2.csv").exists()
     path.write_text(TRIANGLES + "x,new\n", encoding="utf-8")
-    assert "communities-2.csv" in command(*arguments[:2]).text
+    assert "communities-2.csv" in command(*arguments).text
     assert "new" in (run.folder / "communities-2.csv").read_text(encoding="utf-8")
     assert all(file.read_bytes() == content for file, content in before.items())
 
