@@ -93,7 +93,7 @@ def gallery(pictures: list[tuple[str, Path]], columns: int) -> Figure:
 
 def _panels(count: int, columns: int) -> tuple[Figure, list[Any]]:
     rows = math.ceil(count / columns)
-    figure = Figure(figsize=(max(4 * columns, 7), 2.9 * rows + 1.1), layout="constrained")
+    figure = Figure(figsize=(max(4 * columns, 7), 2.9 * rows + 0.4), layout="constrained")
     grid = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
     for axes in grid:
         axes.grid(alpha=0.25)
@@ -113,6 +113,7 @@ def _legend(figure: Figure) -> None:
         entries |= dict(zip(labels, handles, strict=True))
     width = 0.08 * max(map(len, entries), default=1) + 0.7  # inches
     columns = max(int(figure.get_figwidth() / width), 1)
+    figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(entries) / columns))
     legend = figure.legend(
         entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False
     )

@@ -13,7 +13,7 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; m
 h1 { font-size: 1.6rem } h2 { font-size: 1.2rem; margin-top: 2.2rem }
 h3 { font-size: 1rem; margin-bottom: .3rem }
 .wide { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .8rem; text-align: right; border-bottom: 1px solid #e3e7ec }
+th, td { padding: .3rem .6rem; text-align: right; border-bottom: 1px solid #e3e7ec }
 td { white-space: nowrap } th { border-bottom: 2px solid #1c2430; vertical-align: bottom }
 .name { text-align: left } tr.first td { border-top: 1.5px solid #8792a2 }
 tbody tr:hover { background: #f3f6fa } .note, figcaption { color: #566070; font-size: .9rem }

@@ -134,8 +134,8 @@ def _spread(values: pd.Series, measure: str) -> str:
     if measure == "seconds":  # two significant digits, and no deviation: tables stay narrow
         return f"{values.mean():.2g}" if 1e-4 <= values.mean() < 10 else f"{values.mean():.0f}"
     if len(values) == 1:
-        return f"{values.iloc[0]:.{0 if measure == 'num_clusters' else decimals}f}"
-    return f"{values.mean():.{decimals}f} ± {values.std():.{decimals}f}"
+        return f"{values.iloc[0]:z.{0 if measure == 'num_clusters' else decimals}f}"
+    return f"{values.mean():z.{decimals}f} ± {values.std():.{decimals}f}"
 
 
 def _beside(published: list[float] | None, ami: pd.Series) -> dict[str, str]:

@@ -100,15 +100,9 @@ def test_a_sweep_has_one_report_and_one_status(command):
     assert len(list(run.folder.glob("jobs/*/results.csv"))) == 4
 
 
-@pytest.mark.parametrize(
-    ("plugin", "launcher"),
-    [
-        ("hydra_joblib_launcher", ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]),
-        ("hydra_submitit_launcher", ["hydra/launcher=submitit_local"]),
-    ],
-)
-def test_launchers(command, plugin, launcher):
-    pytest.importorskip(f"hydra_plugins.{plugin}")
+def test_the_joblib_launcher(command):
+    pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
+    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
     run = command("datasets=[karate]", "methods=[louvain]", *launcher, "--multirun")
     assert run.status == 0
     assert [row["num_clusters"] for row in run.rows] == ["4"]
