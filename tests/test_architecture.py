@@ -14,6 +14,7 @@ RANKS = {
     "functional": 1,
     "nn": 2,
     "transforms": 2,
+    "metrics": 2,
     "clustering": 3,
     "experiments": 4,
 }

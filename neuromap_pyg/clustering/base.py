@@ -1,6 +1,8 @@
 """The contract that every clustering method keeps."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
 import torch
@@ -29,7 +31,8 @@ class Clusterer(BaseEstimator, ABC):
         graph, x = graph_and_features(data)
         if graph.num_nodes == 0:
             raise ValueError("the graph has no nodes to cluster")
-        labels = torch.as_tensor(self._cluster(graph, x), device=graph.device)
+        with plain_float32():
+            labels = torch.as_tensor(self._cluster(graph, x), device=graph.device)
         self.labels_ = labels.unique(return_inverse=True)[1]
         return self
 
@@ -40,6 +43,21 @@ class Clusterer(BaseEstimator, ABC):
     @abstractmethod
     def _cluster(self, graph: Graph, x: Tensor | None) -> Any:
         """Integer labels [N], as a tensor or an array. `x` is [N, F], dense or sparse."""
+
+
+@contextmanager
+def plain_float32() -> Iterator[None]:
+    """Set the caller's default dtype and autocast aside."""
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    devices = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+    try:
+        with ExitStack() as stack:
+            for device in devices:
+                stack.enter_context(torch.autocast(device, enabled=False))
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
 
 
 def resolve_device(device: str | torch.device) -> torch.device:

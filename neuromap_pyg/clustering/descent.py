@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
+from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.row_share import at_columns, own_rows
 from neuromap_pyg.clustering.checkpoint import Checkpoint
 from neuromap_pyg.clustering.embedding import Embedding, fit_embedding
@@ -28,8 +29,9 @@ _LEARNING_RATE = 0.05
 _ROUND_EPOCHS, _OPEN_ROUND_EPOCHS = 10, 20  # clusters take longer to die than to settle
 _SMALL_GRAPH, _SMALL_RESTARTS = 1000, 4  # nodes; on larger graphs restarts agree
 FEW_CHANNELS = 16
-_MAX_COMPARED_LINKS, _STRUCTURE_MARGIN = 1 << 20, 1.5
-_CHANCE_MODULARITY = 0.4  # what can be found in a sparse random graph
+_MAX_COMPARED_LINKS = 1 << 20
+_STRUCTURE_MARGIN, _FEW_CHANNELS_MARGIN = 1.5, 1.25
+_MAX_CHANCE_MODULARITY = 0.4
 MAX_DENSE_ASSIGNMENTS = 1 << 26
 _SPARSE_SHARES = 4
 _STRUCTURAL_CHANNELS = 64
@@ -88,14 +90,15 @@ class Descent:
         # Many weak features, once smoothed, do probe the structure; so a large graph, where the
         # comparison is costly, is spared it unless it has few.
         is_cheap = self.graph.outgoing.num_entries <= _MAX_COMPARED_LINKS
-        if num_channels(x) < FEW_CHANNELS or (is_cheap and not self.flow.is_shared):
+        has_few = num_channels(x) < FEW_CHANNELS
+        if has_few or (is_cheap and not self.flow.is_shared):
             links = self.graph.undirected
-            needed = _STRUCTURE_MARGIN * known_modularity(links, objective.labels(fitted.head))
+            margin = _FEW_CHANNELS_MARGIN if has_few else _STRUCTURE_MARGIN
+            needed = margin * known_modularity(links, objective.labels(fitted.head))
             if needed < 1:
                 other, rival = self._fit_structure(choose_time)
-                if known_modularity(links, other.labels(rival.head)) > max(
-                    needed, _CHANCE_MODULARITY
-                ):
+                needed = max(needed, _chance_modularity(links))
+                if known_modularity(links, other.labels(rival.head)) > needed:
                     return self._result(other, rival)
         return self._result(objective, fitted, embedding)
 
@@ -163,6 +166,12 @@ class Descent:
         return torch.sparse_coo_tensor(
             index, values.flatten(), shape, is_coalesced=True, check_invariants=False
         )
+
+
+def _chance_modularity(links: Csr) -> float:
+    """A little more than a random graph of these degrees yields (Reichardt and Bornholdt, 2007)."""
+    degree = links.ptr.diff().double()
+    return min(1.1 * float(degree.sqrt().sum() / degree.sum()), _MAX_CHANCE_MODULARITY)
 
 
 def _shares(logits: Tensor, labels: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """What users hand to a clusterer, as a checked graph and its features."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def graph_and_features(data: Any) -> tuple[Graph, Tensor | None]:
     if isinstance(data, networkx.Graph):
         if len(data) == 0:
             raise ValueError("the graph has no nodes to cluster")
-        return _graph_of_scipy(networkx.to_scipy_sparse_array(data, format="coo")), None
+        return _graph_of_scipy(networkx.to_scipy_sparse_array(data, format="csr")), None
     raise TypeError(
         "expected a PyG Data, an edge_index or adjacency tensor, a SciPy matrix or a NetworkX "
         f"graph, not {type(data).__name__}; of a PyG data set, pass one graph: dataset[0]"
@@ -47,10 +48,10 @@ def share_and_features(data: Data, device: torch.device) -> tuple[Graph, Tensor 
 
 def _graph_of_data(data: Data) -> Graph:
     if data.edge_index is not None:
-        # Without features or a stated count PyG would guess N, and warn.
-        known = "num_nodes" in data or data.x is not None or data.pos is not None
-        weight = _detached(data.edge_weight)
-        return to_graph(data.edge_index, weight, data.num_nodes if known else None)
+        with warnings.catch_warnings():  # where nothing states N, the largest id is the right guess
+            warnings.filterwarnings("ignore", "Unable to accurately infer 'num_nodes'")
+            num_nodes = data.num_nodes
+        return to_graph(data.edge_index, _detached(data.edge_weight), num_nodes)
     if "adj_t" in data:
         return to_graph(_detached(data.adj_t).t())
     raise ValueError("the Data has no edge_index")

@@ -5,10 +5,10 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import torch
-from sklearn.metrics import adjusted_mutual_info_score
 from torch import Tensor
 
 from neuromap_pyg.clustering.neuromap import Neuromap
+from neuromap_pyg.metrics import ami
 
 _MARKOV_TIMES = tuple(2 ** (step / 2) for step in range(-2, 7))
 
@@ -40,7 +40,7 @@ def markov_time_sweep(
         raise ValueError("a sweep sets markov_time itself: pass the times as markov_times")
     fits = (Neuromap(markov_time=time, **arguments).fit(data) for time in times)
     partitions, codelengths = zip(*((fit.labels_, fit.codelength_) for fit in fits), strict=True)
-    between = [adjusted_mutual_info_score(a.cpu(), b.cpu()) for a, b in pairwise(partitions)]
+    between = [ami(a, b) for a, b in pairwise(partitions)]
     stability = [(a + b) / 2 for a, b in pairwise([between[0], *between, between[-1]])]
     labels = torch.stack(partitions)
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
-from neuromap_pyg.clustering.base import check_positive
+from neuromap_pyg.clustering.base import check_positive, plain_float32
 from neuromap_pyg.clustering.checkpoint import Checkpoint, State
 
 Settings = TypeVar("Settings")
@@ -199,18 +199,13 @@ def isolated_run(seed: int, device: torch.device) -> Iterator[None]:
     with (
         torch.random.fork_rng(devices, device_type="cuda"),
         torch.enable_grad(),
-        torch.autocast(device.type, enabled=False),
+        plain_float32(),
     ):
         torch.default_generator.manual_seed(seed)  # `torch.manual_seed` would touch every GPU
         if devices:
             with torch.cuda.device(device):
                 torch.cuda.manual_seed(seed)
-        dtype = torch.get_default_dtype()
-        torch.set_default_dtype(torch.float32)
-        try:
-            yield
-        finally:
-            torch.set_default_dtype(dtype)
+        yield
 
 
 def draw_seed() -> int:

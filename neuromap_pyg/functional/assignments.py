@@ -28,6 +28,8 @@ def checked_levels(s: Tensor | Sequence[Tensor], flow: Flow) -> list[Tensor]:
             )
         is_soft = level.is_floating_point() and level.dim() in ((2, 3) if depth else (2,))
         is_hard = is_integer(level) and level.dim() == 1
+        if level.layout != torch.strided:
+            raise ValueError("s must be a dense tensor; pass labels, or call s.to_dense()")
         if not (is_hard or (is_soft and level.size(-1) > 0)):
             raise ValueError(
                 "s must be integer labels of shape [N] or float assignments of shape [N, K], "

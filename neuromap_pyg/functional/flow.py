@@ -196,6 +196,8 @@ class FlowSettings:
 
     def walk(self, graph: Graph) -> Walk:
         strength = graph.outgoing.row_sums()
+        if graph.dtype == torch.float64 and not graph.graph_total(strength).isfinite().all():
+            raise ValueError("the weights add up to more than float64 holds; scale them down")
         damping, known_rates = 1 - self.teleportation, None
         if self.teleport_to == "nodes":
             target = _shares(graph, torch.ones_like(strength))

@@ -36,7 +36,8 @@ def codelength(flow: Flow, s: Tensor | Sequence[Tensor], *, from_logits: bool = 
         flow: From `compute_flow`.
         s: Integer labels [N] or probabilities [N, K]. A list, finest first, is a hierarchy: each
             further level assigns the clusters of the level before, as labels [K] or
-            probabilities [K, K'] ([B, K, K'] to differ by graph). Nested labels [N] do too.
+            probabilities [K, K'] ([B, K, K'] to differ by graph). Where all levels are labels
+            and K < N, a level of length N is read as each node's cluster at that level.
         from_logits: Whether float assignments are logits. This is faster, and on a GPU it spares
             the wait for the check that rows sum to 1.
 

@@ -85,6 +85,7 @@ class CommunityPooling(torch.nn.Module):
         """Pool `x` [N, F]. `edge_index` is any form of a graph, or a computed `Flow`."""
         if x.dim() != 2 or x.size(1) != self.in_channels:
             raise ValueError(f"x must have shape [N, {self.in_channels}], not {tuple(x.shape)}")
+        x = x.to_dense()
         if isinstance(edge_index, Flow):
             flow = edge_index
         else:

@@ -1,7 +1,7 @@
 """The map equation as a loss."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import torch
@@ -33,9 +33,14 @@ class MapEquationLayer(torch.nn.Module):
         self.settings = asdict(FlowSettings(**flow_settings))
         if isinstance(adj, Flow) and flow_settings:
             raise ValueError("a computed flow has its settings; pass them to compute_flow")
-        self.flow: Flow | None = (
-            None if adj is None else self._flow_of(adj, edge_weight, num_nodes, batch)
-        )
+        if any(isinstance(part, torch.nn.Parameter) for part in (adj, edge_weight)):
+            raise ValueError("a fixed graph cannot be learned: pass its weights with each call")
+        self.flow: Flow | None = None
+        if adj is not None:
+            self.flow = flow = self._flow_of(adj, edge_weight, num_nodes, batch)
+            if flow.adjacency.weight is not None:  # they may be the caller's, who may change them
+                links = flow.adjacency.with_weight(flow.adjacency.weight.clone())
+                self.flow = replace(flow, adjacency=links)
 
     def _flow_of(
         self,

@@ -249,6 +249,15 @@ def test_community_pooling_learns_cliques_and_drops_spare_clusters():
     assert torch.equal(out.cluster, out.cluster[::6].repeat_interleave(6))
 
 
+def test_a_fixed_graph_keeps_its_own_weights():
+    edge_index, weight, s = torch.tensor([[0, 1], [1, 0]]), torch.ones(2), torch.eye(2)
+    pool = MapEquationPooling(edge_index, weight)
+    weight *= 2
+    assert pool(s, s).adj.tolist() == [[0, 1], [1, 0]]
+    with pytest.raises(ValueError, match="with each call"):
+        MapEquationPooling(edge_index, torch.nn.Parameter(weight))
+
+
 def test_misuse_is_named():
     data = make_graph(6, 9)
     s = data.logits.softmax(1)
