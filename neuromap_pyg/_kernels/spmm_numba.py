@@ -19,6 +19,9 @@ from neuromap_pyg._kernels.threads import array, kernel, run_ranges, split_rows
 _PREFETCH_BYTES = 4096
 _CACHED_BYTES = 1 << 19
 
+# Untyped, since callers do not pass the `typing_context`.
+_intrinsic: Any = intrinsic(prefer_literal=True)
+
 
 def product(ptr: Tensor, col: Tensor, weight: Tensor | None, dense: Tensor) -> Tensor:
     out = new_matrix(dense, len(ptr) - 1, dense.size(1))
@@ -99,7 +102,7 @@ def _dot_rows(
             out[entry] = total
 
 
-@intrinsic(prefer_literal=True)
+@_intrinsic
 def _sum_rows(typing_context: Any, task: Any, offset: Any, lanes: Any) -> Any:
     """`out[row, block] = Σ weight[e * step] * dense[col[e], block]` over `first <= e < last`.
 

@@ -1,6 +1,7 @@
 """Check assignments of nodes to clusters, and bring them to the forms that kernels read."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,7 +14,7 @@ from neuromap_pyg.functional.graph import is_integer
 
 def checked_levels(s: Tensor | Sequence[Tensor], flow: Flow) -> list[Tensor]:
     """`s` as a list of levels, whose types, devices and first shape are right."""
-    levels = list(s) if isinstance(s, list | tuple) else [s]
+    levels: list[Any] = list(s) if isinstance(s, list | tuple) else [s]
     if not levels:
         raise ValueError("s is an empty list; a hierarchy needs at least one level")
     if flow.is_shared and len(levels) > 1:
@@ -40,7 +41,7 @@ def checked_levels(s: Tensor | Sequence[Tensor], flow: Flow) -> list[Tensor]:
             f"s has shape {tuple(levels[0].shape)}, but the graph has {flow.num_nodes} nodes; "
             "if its last nodes are isolated, pass num_nodes"
         )
-    return levels  # type: ignore[return-value]
+    return levels
 
 
 def as_scores(s: Tensor, from_logits: bool, dtype: torch.dtype) -> Tensor:

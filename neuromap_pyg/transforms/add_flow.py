@@ -23,7 +23,8 @@ class AddFlow(GraphTransform):
         markov_time: float = 1.0,
     ) -> None:
         self.settings = FlowSettings(teleportation, teleport_to, recorded, markov_time)
-        vars(self).update(vars(self.settings))
+        self.teleportation, self.teleport_to = teleportation, teleport_to
+        self.recorded, self.markov_time = recorded, markov_time
 
     def forward(self, data: Data) -> Data:
         graph = to_graph(*links_of(data, "edge_weight"), data.batch)
