@@ -18,6 +18,7 @@ RESIDUAL_FLOOR = 1e-13
 
 _THREADED_ENTRIES = 1 << 20
 _BASIS_ELEMENTS = 1 << 25
+_SUM_BLOCK = 1 << 8
 _NO_WEIGHTS = np.empty(0)
 _vector_kernel = kernel(fastmath={"reassoc", "contract"})
 
@@ -166,11 +167,29 @@ def _add(factor: float, vector: np.ndarray, total: np.ndarray) -> None:
         total[index] += factor * vector[index]
 
 
+@kernel(fastmath=False)
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    # Kahan's sum of blocks. A plain sum of nearly equal terms, as on a grid, errs by more than
+    # `RESIDUAL_FLOOR`, and the iteration then never ends.
+    total = lost = 0.0
+    for start in range(0, len(first), _SUM_BLOCK):
+        part = _block_dot(first, second, start, min(start + _SUM_BLOCK, len(first))) + lost
+        before, total = total, total + part
+        lost = part - (total - before)
+    return total
+
+
+@_vector_kernel
+def _block_dot(first: np.ndarray, second: np.ndarray, start: int, stop: int) -> float:
+    total = 0.0
+    for index in range(np.uint64(start), np.uint64(stop)):
+        total += first[index] * second[index]
+    return total
+
+
 @_vector_kernel
 def _normalise(vector: np.ndarray, out: np.ndarray) -> float:
-    square = 0.0
-    for index in range(len(out)):
-        square += vector[index] * vector[index]
+    square = _dot(vector, vector)
     unit = 1 / np.sqrt(square) if square > 0 else 0.0
     for index in range(len(out)):
         out[index] = vector[index] * unit
@@ -182,10 +201,8 @@ def _recur(
     previous: np.ndarray, current: np.ndarray, new: np.ndarray, beta: float
 ) -> tuple[float, float]:
     """Turn `new`, the image of `current`, into the next basis vector. Returns α and the next β."""
-    alpha = 0.0
-    for index in range(len(new)):
-        new[index] -= beta * previous[index]
-        alpha += new[index] * current[index]
+    _add(-beta, previous, new)
+    alpha = _dot(new, current)
     _add(-alpha, current, new)
     return alpha, _normalise(new, new)
 
