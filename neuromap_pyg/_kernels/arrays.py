@@ -36,15 +36,48 @@ def row_lengths(matrix: Csr) -> Array:
     """float64 [rows]."""
     if backend_for(matrix.ptr) != "numba":
         return matrix.ptr.diff().double()
-    return _row_lengths(matrix.pattern[0])
+    ptr = matrix.pattern[0]
+    _row_lengths(ptr, lengths := np.empty(len(ptr) - 1))  # Numba is slow to return an array
+    return lengths
+
+
+def column_lengths(matrix: Csr) -> np.ndarray:
+    """float64 [columns] of a CPU matrix."""
+    _count(matrix.pattern[1], lengths := np.zeros(matrix.num_cols))
+    return lengths
+
+
+def sort_runs(ids: Array, breaks: Array) -> Array:
+    """The permutation `ids` with each run ascending. A run ends at place i where `breaks[i]`."""
+    if isinstance(ids, np.ndarray):
+        _sort_runs(ids, breaks, out := np.empty(len(ids), np.int64))
+        return out
+    keys = torch.cat([ids[:1], ids[1:] + (breaks.cumsum(0) << 32)])
+    return ids[keys.argsort()]
 
 
 @kernel
-def _row_lengths(ptr: np.ndarray) -> np.ndarray:
-    lengths = np.empty(len(ptr) - 1)
+def _row_lengths(ptr: np.ndarray, lengths: np.ndarray) -> None:
     for row in range(len(lengths)):
         lengths[row] = ptr[row + 1] - ptr[row]
-    return lengths
+
+
+@kernel
+def _count(ids: np.ndarray, counts: np.ndarray) -> None:
+    for item in ids:
+        counts[np.uint32(item)] += 1
+
+
+@kernel
+def _sort_runs(ids: np.ndarray, breaks: np.ndarray, out: np.ndarray) -> None:
+    # A counting sort: each run is named by its first place, and filled in the order of the ids.
+    run_of, cursor, run = np.empty(len(ids), np.int32), np.empty(len(ids), np.int32), 0
+    for place in range(len(ids)):
+        run = place if place and breaks[place - 1] else run
+        run_of[ids[place]], cursor[place] = run, place
+    for item in range(len(ids)):
+        out[cursor[run_of[item]]] = item
+        cursor[run_of[item]] += 1
 
 
 def namespace(values: Array) -> Any:

@@ -14,16 +14,37 @@ def intersect(
 ) -> np.ndarray:
     weights = _NO_WEIGHTS if weight is None else array(weight).astype(np.float64, copy=False)
     count = pairs.shape[1]
-    # NumPy allocates what is large: it asks for huge pages.
-    out, order, partner = np.empty(count), np.empty(count, np.int64), np.empty(count, np.int32)
-    groups = np.zeros((2, len(ptr) + 1), np.int64)
-    _group_by_longer_row(ptr, np.ascontiguousarray(pairs), order, partner, groups)
-    arguments = ptr, col, weights, multiply, groups, order, partner, out
+    pairs, out = np.ascontiguousarray(pairs), np.empty(count)
     if count < _ONE_THREAD_PAIRS:
-        _intersect_groups(0, len(ptr) - 1, *arguments)
+        _intersect_in_one_call(ptr, col, weights, multiply, pairs, out)
     else:
+        # Uncompiled, so that NumPy allocates: it asks for huge pages.
+        groups, order, partner = _grouped.py_func(ptr, pairs)
+        arguments = ptr, col, weights, multiply, groups, order, partner, out
         run_ranges(_intersect_groups, split_rows(groups[1, :-1]), *arguments)
     return out
+
+
+@kernel
+def _intersect_in_one_call(
+    ptr: np.ndarray,
+    col: np.ndarray,
+    weight: np.ndarray,
+    multiply: bool,
+    pairs: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    groups, order, partner = _grouped(ptr, pairs)
+    first, last = np.int64(0), len(ptr) - 1
+    _intersect_groups(first, last, ptr, col, weight, multiply, groups, order, partner, out)
+
+
+@kernel(inline="always")
+def _grouped(ptr: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    order, partner = np.empty(pairs.shape[1], np.int64), np.empty(pairs.shape[1], np.int32)
+    groups = np.zeros((2, len(ptr) + 1), np.int64)
+    _group_by_longer_row(ptr, pairs, order, partner, groups)
+    return groups, order, partner
 
 
 @kernel

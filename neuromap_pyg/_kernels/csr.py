@@ -36,10 +36,10 @@ class Csr:
         return Csr(ptr, col, weight, shape[1])
 
     @staticmethod
-    def if_coalesced(edge_index: Tensor, size: int) -> "Csr | None":
-        """In one pass, from an unchecked int64 CPU `edge_index` that is in range and in order."""
+    def if_coalesced(edge_index: np.ndarray, size: int) -> "Csr | None":
+        """In one pass, from an unchecked int64 `edge_index` that is in range and in order."""
         ptr, col = np.empty(size + 1, np.int64), np.empty(edge_index.shape[1], np.int32)
-        if not csr_build.copy_if_coalesced(np.ascontiguousarray(edge_index.numpy()), ptr, col):
+        if not csr_build.copy_if_coalesced(edge_index, ptr, col):
             return None
         matrix = Csr(torch.from_numpy(ptr), torch.from_numpy(col), None, size)
         matrix.__dict__["_arrays"] = ptr, col  # spares small graphs a conversion per kernel
@@ -47,7 +47,7 @@ class Csr:
 
     @property
     def num_rows(self) -> int:
-        return self.ptr.shape[0] - 1
+        return self.ptr.numel() - 1
 
     @property
     def num_entries(self) -> int:

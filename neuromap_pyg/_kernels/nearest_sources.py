@@ -5,11 +5,15 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels import nearest_sources_numba
-from neuromap_pyg._kernels.arrays import Array, split_by_work, spread
+from neuromap_pyg._kernels.arrays import Array, as_tensor, split_by_work, spread
 from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.nearest_sources_numba import NOISE_BITS
+from neuromap_pyg._kernels.spmm import product, spmm
+from neuromap_pyg._kernels.spmm_numba import product_rows
 
 _CHUNK_OFFERS = 1 << 25
+_ONE_THREAD_TERMS = 1 << 18
+_UNIT_WEIGHT = np.ones(1, np.float32)
 _NONE = torch.iinfo(torch.int64).max
 
 
@@ -67,6 +71,24 @@ def group_by_source(label: Array, distance: Array, sources: Array) -> tuple[Arra
     kept[sources, 1:] = False
     source, order = label[kept].sort(stable=True)
     return torch.stack([kept.nonzero()[order, 0], source]), distance[kept][order]
+
+
+def sum_members(pairs: Array, weight: Array | None, count: int, table: Tensor) -> Tensor:
+    """For each source, the weighted sum of its nodes' rows, by `group_by_source`'s `pairs`."""
+    width = table.shape[1]
+    small = isinstance(pairs, np.ndarray) and pairs.shape[1] * width < _ONE_THREAD_TERMS
+    if small and table.is_cpu and not table.requires_grad:  # spares a dozen torch calls
+        rows = np.ascontiguousarray(table.numpy())
+        sums = np.empty((count, width), rows.dtype)
+        members = pairs[1].searchsorted(np.arange(count + 1)), pairs[0].astype(np.int32)
+        product_rows(0, count, *members, _UNIT_WEIGHT if weight is None else weight, rows, sums)
+        return torch.from_numpy(sums)
+    node, source = as_tensor(pairs)
+    ptr = torch.searchsorted(source, torch.arange(count + 1, device=source.device))
+    matrix = Csr(ptr, node.int(), None if weight is None else as_tensor(weight), len(table))
+    if table.requires_grad:
+        return spmm(matrix, table.contiguous())
+    return product(matrix.ptr, matrix.col, matrix.weight, table.contiguous())
 
 
 def _key(distance: Tensor) -> Tensor:

@@ -54,4 +54,4 @@ def define_op(
 
 def widened(tensor: Tensor) -> Tensor:
     """In float32 or wider: sums over a graph overflow or vanish in half precision."""
-    return tensor if tensor.dtype == torch.float64 else tensor.float()
+    return tensor if tensor.dtype in (torch.float32, torch.float64) else tensor.float()

@@ -8,12 +8,27 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels import lanczos
-from neuromap_pyg._kernels.arrays import Array, as_tensor, namespace, ones, row_lengths, view
+from neuromap_pyg._kernels.arrays import (
+    Array,
+    as_tensor,
+    column_lengths,
+    namespace,
+    ones,
+    row_lengths,
+    view,
+)
 from neuromap_pyg._kernels.backend import backend_for
 from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.leading_vector import arnoldi, times
+from neuromap_pyg._kernels.longest_paths import longest_path_ends
 from neuromap_pyg.functional.graph import Graph, check_same_device, checked_weights, to_graph
-from neuromap_pyg.functional.per_graph import divide, node_bounds, over_graph
+from neuromap_pyg.functional.per_graph import (
+    divide,
+    l1_normalised,
+    node_bounds,
+    over_graph,
+    scaled_near_one,
+)
 from neuromap_pyg.functional.random_walk import ConvergenceError, visit_rates
 
 SCALES = (None, "mean", "max", "log", "standard")
@@ -54,7 +69,7 @@ def pagerank(
     graph = to_graph(adj, edge_weight, num_nodes, batch)
     dtype, recorded = graph.dtype, graph.requires_grad
     if personalization is None:
-        target = ones(graph.outgoing.ptr, graph.num_nodes)
+        target = _ones(graph)
         target = as_tensor(target) if recorded else target
     else:
         check_same_device(adj=graph.outgoing.ptr, personalization=personalization)
@@ -144,11 +159,18 @@ def _ones(graph: Graph) -> Array:
 def _pagerank(graph: Graph, tolerance: float, damping: float = 0.85, target: Array = None) -> Array:
     # Scaling to sum to 1 can double the error, and rounding to float32 adds a little.
     rates = visit_rates(graph, _ones(graph) if target is None else target, damping, tolerance / 2.2)
-    rates = abs(rates)
-    return rates / over_graph(graph, rates)
+    return l1_normalised(graph, rates)
+
+
+def _safe_to_square(graph: Graph) -> Graph:
+    if graph.dtype != torch.float64:
+        return graph
+    graph_of = None if graph.batch is None else graph.batch[graph.outgoing.col]
+    return Graph(scaled_near_one(graph.outgoing, graph_of), graph.batch, graph.num_graphs)
 
 
 def _hits(graph: Graph, tolerance: float) -> tuple[Array, Array]:
+    graph = _safe_to_square(graph)
     uniform = _ones(graph)
     size = over_graph(graph, uniform)
 
@@ -163,6 +185,7 @@ def _hits(graph: Graph, tolerance: float) -> tuple[Array, Array]:
 
 
 def _eigenvector(graph: Graph, tolerance: float) -> Array:
+    graph = _safe_to_square(graph)
     start = _ones(graph) if graph.is_symmetric else _past_acyclic_part(graph)
     scores = _leading_vector(graph, [graph.incoming], start, tolerance, "eigenvector centrality")
     return scores / over_graph(graph, scores * scores) ** 0.5
@@ -173,7 +196,10 @@ def _past_acyclic_part(graph: Graph) -> Array:
 
     That leaves the nodes which a cycle reaches or, without cycles, the limit itself.
     """
-    scores, support = _ones(graph), graph.num_nodes
+    scores = _ones(graph)
+    if isinstance(scores, np.ndarray):  # spares a product for each link of the longest path
+        scores = longest_path_ends(graph.outgoing, node_bounds(graph))
+    support = int((scores > 0).sum())
     for _ in range(_MAX_STEPS):
         image = times(graph.incoming, scores)
         total = over_graph(graph, image)
@@ -212,8 +238,9 @@ def _in_degree(graph: Graph, tolerance: float) -> Array:
     links = graph.outgoing
     if backend_for(links.ptr) != "numba":
         return times(graph.incoming, _ones(graph))
-    weight = None if links.weight is None else view(links.weight)
-    return np.bincount(links.pattern[1], weight, graph.num_nodes).astype(np.float64)
+    if links.weight is None:
+        return column_lengths(links)
+    return np.bincount(links.pattern[1], view(links.weight), graph.num_nodes).astype(np.float64)
 
 
 #: Each takes a graph and a tolerance, and gives float64 scores.

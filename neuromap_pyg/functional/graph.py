@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from neuromap_pyg._kernels.arrays import Array, view
+from neuromap_pyg._kernels.backend import backend_for
 from neuromap_pyg._kernels.csr import Csr
 
 MAX_NODES = 2**31 - 1  # columns are stored as int32
@@ -97,9 +99,8 @@ def to_graph(
             "adj must be an edge_index, a torch sparse tensor or a dense float matrix, "
             f"not {type(adj).__name__}"
         )
-    plain = edge_weight is None and batch is None and type(num_nodes) is int
-    if plain and (matrix := _if_coalesced(adj, num_nodes)) is not None:
-        return Graph(matrix)
+    if edge_weight is None and batch is None and (found := _if_coalesced(adj, num_nodes)):
+        return found[0]
     check_same_device(adj=adj, edge_weight=edge_weight, batch=batch)
     if num_nodes is None and batch is not None:
         num_nodes = batch.numel()
@@ -110,6 +111,19 @@ def to_graph(
         return Graph(outgoing)
     batch = _checked_batch(batch, row, col, size)
     return Graph(outgoing, batch, int(batch[-1]) + 1 if size else 0)
+
+
+def to_graph_and_ends(
+    adj: Tensor | Graph, edge_weight: Tensor | None, num_nodes: int | None
+) -> tuple[Graph, Array]:
+    """`to_graph`, and the links [2, E] in the order given, as the graph's back end reads them."""
+    if isinstance(adj, Graph):
+        return adj, view(torch.stack([adj.outgoing.rows(), adj.outgoing.col.long()]))
+    found = _if_coalesced(adj, num_nodes) if edge_weight is None else None
+    if found and backend_for(adj) == "numba":
+        return found
+    graph = to_graph(adj, edge_weight, num_nodes)
+    return graph, view(adj if is_edge_index(adj) else to_links(adj, None, num_nodes)[0])
 
 
 def to_links(
@@ -185,18 +199,21 @@ def is_integer(tensor: Tensor) -> bool:
     return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
 
 
-def _if_coalesced(adj: Tensor, num_nodes: Any) -> Csr | None:
+def _if_coalesced(adj: Tensor, num_nodes: int | None) -> tuple[Graph, np.ndarray] | None:
     """The usual input by a short cut. What it declines gets the full checks and their messages."""
-    if not (is_edge_index(adj) and adj.is_cpu and 0 <= num_nodes <= MAX_NODES):
+    plain = is_edge_index(adj) and adj.is_cpu
+    if not (plain and type(num_nodes) is int and 0 <= num_nodes <= MAX_NODES):
         return None
-    return Csr.if_coalesced(adj, num_nodes)
+    ends = np.ascontiguousarray(adj.numpy())
+    matrix = Csr.if_coalesced(ends, num_nodes)
+    return None if matrix is None else (Graph(matrix), ends)
 
 
 def is_edge_index(adj: object) -> bool:
     """Whether `adj` is a plain int64 tensor [2, E]."""
     if type(adj) is not Tensor or adj.dtype is not torch.int64:
         return False
-    return adj.layout is torch.strided and adj.shape[:-1] == (2,)
+    return adj.layout is torch.strided and adj.ndim == 2 and adj.shape[0] == 2
 
 
 def _matrix_entries(matrix: Tensor) -> tuple[Tensor, Tensor]:

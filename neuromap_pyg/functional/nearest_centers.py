@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels import csr_build
-from neuromap_pyg._kernels.arrays import Array, as_tensor, check_fits, namespace, view
+from neuromap_pyg._kernels.arrays import Array, as_tensor, check_fits, namespace, sort_runs, view
 from neuromap_pyg._kernels.csr import Csr
 from neuromap_pyg._kernels.nearest_sources import first_to_reach, group_by_source, nearest_sources
 from neuromap_pyg.functional.centrality import DIRECTIONS, MEASURES, check_choice
@@ -48,47 +48,69 @@ def nearest_centers(
     `centrality` names a measure or holds scores [N]. `edge_length` [E] replaces 1 / weight.
     One search finds all distances, in O(num_nearest · E · log N) time.
     """
-    check_lifting(ratio, num_nearest, direction)
     graph = to_graph(adj, edge_weight, num_nodes, batch)
+    options = ratio, num_nearest, centrality, cover, direction, edge_length
+    return Memberships(*map(as_tensor, find_memberships(graph, adj, *options)))
+
+
+def find_memberships(
+    graph: Graph,
+    adj: Tensor,
+    ratio: float,
+    num_nearest: int,
+    centrality: str | Tensor,
+    cover: bool,
+    direction: str,
+    edge_length: Tensor | None,
+) -> tuple[Array, Array, Array]:
+    """`nearest_centers` of the `graph` made from `adj`, as its back end holds them."""
+    check_lifting(ratio, num_nearest, direction)
     order = _best_first(graph, centrality)
     links = _search_links(graph, adj, edge_length, direction)
     xp = namespace(order)
 
     # `order` keeps each graph's nodes together, so its top places are known.
-    place = xp.arange(graph.num_nodes, device=order.device)
-    size: Array = graph.num_nodes
-    if graph.batch is not None:
+    if graph.batch is None:
+        top = order[: int(_last_place(ratio, len(order))) + 1]
+    else:
         ptr, graph_of = view(graph.node_ptr), view(graph.batch)
-        place, size = place - ptr[graph_of], xp.asarray(ptr[1:] - ptr[:-1], dtype=float)[graph_of]
-    chosen = first_to_reach(links, order) if cover else place < 0
-    chosen[order[place <= ratio * (size - 1) * (1 + 1e-12)]] = True  # 0.29 · 100 is 28.999…
+        place = xp.arange(len(order), device=order.device) - ptr[graph_of]
+        size = xp.asarray(ptr[1:] - ptr[:-1], dtype=float)[graph_of]
+        top = order[place <= _last_place(ratio, size)]
+    chosen = first_to_reach(links, order) if cover else order < 0
+    chosen[top] = True
     centers = xp.where(chosen)[0]
 
     most = len(centers)
     if graph.batch is not None and most:
         most = int(xp.bincount(graph_of[centers]).max())
     count = max(min(int(num_nearest), most), 1)
-    labels = graph.num_nodes * count
+    labels = len(order) * count
     check_fits(
         labels * _BYTES_PER_LABEL, graph.device, f"{labels:,} incidences", "lower num_nearest"
     )
     index, distance = group_by_source(*nearest_sources(links, centers, count), centers)
     dtype = graph.dtype if edge_length is None else edge_length.dtype
-    distance = as_tensor(distance, torch.float64 if dtype is torch.float64 else torch.float32)
-    return Memberships(as_tensor(centers), as_tensor(index), distance)
+    if dtype is not torch.float64:
+        distance = xp.asarray(distance, dtype=xp.float32)
+    return centers, index, distance
 
 
 def check_lifting(ratio: float, num_nearest: int, direction: str) -> None:
     if not 0 <= ratio <= 1:
         raise ValueError(f"ratio must lie between 0 and 1, not {ratio}")
-    if not (isinstance(num_nearest, Integral) and num_nearest > 0):
+    if not (isinstance(num_nearest, (int, Integral)) and num_nearest > 0):
         raise ValueError(f"num_nearest must be a positive integer, not {num_nearest!r}")
     check_choice("direction", direction, DIRECTIONS)
 
 
+def _last_place(ratio: float, size: Array) -> Array:
+    return ratio * (size - 1) * (1 + 1e-12)  # 0.29 · 100 is 28.999…
+
+
 def _best_first(graph: Graph, centrality: str | Tensor) -> Array:
     """Nodes by graph, then falling score, then id. Scores equal but for noise are ties."""
-    floor: Array = 0
+    floor: Array = None
     if isinstance(centrality, str):
         check_choice("centrality", centrality, MEASURES)
         scores, noise = MEASURES[centrality](graph, _TOLERANCE), 1e-9
@@ -108,12 +130,12 @@ def _best_first(graph: Graph, centrality: str | Tensor) -> Array:
     if graph.batch is not None:
         graph_of = view(graph.batch)
         order = order[graph_of[order].argsort(stable=True)]
-    ranked, slack = scores[order], (noise * abs(scores) + floor)[order]
+    ranked = scores[order]
+    slack = noise * abs(ranked) if floor is None else (noise * abs(scores) + floor)[order]
     drops = ranked[:-1] - ranked[1:] > slack[1:]
     if graph.batch is not None:
         drops |= graph_of[:-1] != graph_of[1:]
-    order[1:] += drops.cumsum(0) << 32  # sorts by tie group, then id
-    return order[order.argsort()] & 0xFFFFFFFF
+    return sort_runs(order, drops)
 
 
 def _search_links(graph: Graph, adj: Tensor, edge_length: Tensor | None, direction: str) -> Csr:

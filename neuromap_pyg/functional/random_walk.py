@@ -1,6 +1,7 @@
 """Visit rates of a random walk with teleportation: the linear system behind flow and PageRank."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -46,9 +47,7 @@ def _solve(
     adjoint: bool = False,
 ) -> Array:
     """x = rhs + damping · Tᵀ x, or with `adjoint` x = rhs + damping · T x."""
-    # Each sweep leaves at most `damping` of the residual; the rest is a margin.
-    needed = math.log(tolerance * (1 - damping)) / math.log(damping) if damping else 0
-    limit = min(2 * max(int(needed), 0) + 64, _MAX_SWEEPS)
+    limit = _sweep_limit(float(damping), float(tolerance))
     solution: Array
     if backend_for(graph.outgoing.ptr) != "numba" or isinstance(graph, GraphShare):
         solution = _iterate(graph, rhs, damping, tolerance, start, adjoint, limit)
@@ -70,6 +69,13 @@ def _solve(
             f"lower the damping ({damping}), that is, teleport more"
         )
     return solution
+
+
+@lru_cache
+def _sweep_limit(damping: float, tolerance: float) -> int:
+    # Each sweep leaves at most `damping` of the residual; the rest is a margin.
+    needed = math.log(tolerance * (1 - damping)) / math.log(damping) if damping else 0
+    return min(2 * max(int(needed), 0) + 64, _MAX_SWEEPS)
 
 
 @torch.no_grad()

@@ -14,10 +14,10 @@ from neuromap_pyg.functional.graph import (
     Graph,
     check_same_device,
     checked_pairs,
-    is_edge_index,
     to_graph,
-    to_links,
+    to_graph_and_ends,
 )
+from neuromap_pyg.functional.per_graph import scaled_near_one
 
 METRICS = {
     "jaccard": formulas.JACCARD,
@@ -64,7 +64,8 @@ def similarity(
     Args:
         neighbors: Follow links "out", "in", or "all" ways, where the larger weight counts.
     """
-    return as_tensor(*score_pairs(adj, edge_weight, num_nodes, metric, pairs, neighbors))
+    scores, dtype, _ = score_pairs(adj, edge_weight, num_nodes, metric, pairs, neighbors)
+    return as_tensor(scores, dtype)
 
 
 def score_pairs(
@@ -74,25 +75,20 @@ def score_pairs(
     metric: str,
     pairs: Tensor | None,
     neighbors: str,
-) -> tuple[Array, torch.dtype]:
-    """`similarity` in float64, and the type that it is rounded to."""
+) -> tuple[Array, torch.dtype, Array]:
+    """`similarity` in float64, the type that it is rounded to, and the pairs scored."""
     check_metric(metric, neighbors, weighted=edge_weight is not None)
-    graph = to_graph(adj, edge_weight, num_nodes)
-    if pairs is not None:
-        check_same_device(adj=graph.outgoing.ptr, pairs=pairs)
-        pairs = checked_pairs(pairs, graph.num_nodes, "pairs")[0]
-    elif isinstance(adj, Graph):
-        pairs = torch.stack([graph.outgoing.rows(), graph.outgoing.col.long()])
-    elif is_edge_index(adj):
-        pairs = adj
+    if pairs is None:
+        graph, ends = to_graph_and_ends(adj, edge_weight, num_nodes)
     else:
-        pairs = to_links(adj, None, num_nodes)[0]
+        graph = to_graph(adj, edge_weight, num_nodes)
+        check_same_device(adj=graph.outgoing.ptr, pairs=pairs)
+        ends = view(checked_pairs(pairs, graph.num_nodes, "pairs")[0])
     sets = neighborhoods(graph, has_weights(adj, edge_weight), metric, neighbors)
-    ends = view(pairs)
     shared = common_neighbors(sets.matrix, ends, sets.multiply)
     if sets.formula == formulas.SUM:
-        return shared, graph.dtype
-    return formulas.score_all(sets.formula, shared, sets.size, ends), graph.dtype
+        return shared, graph.dtype, ends
+    return formulas.score_all(sets.formula, shared, sets.size, ends), graph.dtype, ends
 
 
 def check_metric(metric: str, neighbors: str, weighted: bool) -> None:
@@ -112,6 +108,8 @@ def has_weights(adj: Tensor | Graph, edge_weight: Tensor | None) -> bool:
 def neighborhoods(graph: Graph, weighted: bool, metric: str, neighbors: str) -> Neighborhoods:
     matrix = neighbor_sets(graph, weighted and metric not in _UNWEIGHTED, neighbors)
     multiply = metric == "cosine"
+    if multiply and graph.dtype == torch.float64:
+        matrix = scaled_near_one(matrix, matrix.rows())
     if matrix.weight is None:
         size = row_lengths(matrix)
     else:

@@ -28,7 +28,7 @@ class AddEdgeSimilarity(GraphTransform):
         self.attr_name = f"edge_{metric}" if attr_name == "auto" else attr_name
 
     def forward(self, data: Data) -> Data:
-        links = links_of(data, "edge_weight" if self.weighted else None)
-        scores = similarity(*links, metric=self.metric, neighbors=self.neighbors)
+        edge_index, weight, size = links_of(data, "edge_weight" if self.weighted else None)
+        scores = similarity(edge_index, weight, size, metric=self.metric, neighbors=self.neighbors)
         store_edge_attr(data, self.attr_name, scores)
         return data

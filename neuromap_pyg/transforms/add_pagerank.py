@@ -40,8 +40,11 @@ class AddPageRank(GraphTransform):
         self.scale, self.edge_weight_attr = scale, edge_weight_attr
 
     def forward(self, data: Data) -> Data:
+        edge_index, edge_weight, num_nodes = links_of(data, self.edge_weight_attr)
         scores = pagerank(
-            *links_of(data, self.edge_weight_attr),
+            edge_index,
+            edge_weight,
+            num_nodes,
             batch=attributes(data).get("batch"),
             damping=self.damping,
             personalization=named(data, self.personalization),

@@ -1,6 +1,7 @@
 """What the transforms share: reading a graph, and writing attributes that keep a batch whole."""
 
 import inspect
+import weakref
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,10 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 from torch_geometric.transforms import BaseTransform
 
+from neuromap_pyg._kernels.arrays import Array, as_tensor
 from neuromap_pyg.transforms.lifted_data import LIFTED_KEYS
+
+_NOT_PER_EDGE = frozenset({"edge_index", "ptr", "batch", *LIFTED_KEYS})
 
 
 class GraphTransform(BaseTransform):
@@ -30,9 +34,14 @@ class GraphTransform(BaseTransform):
 
 
 def _shallow_copy(data: Data) -> Data:
-    """`copy.copy(data)`, without sharing PyG's record of which attributes are per edge."""
-    copy = data.__copy__()
-    copy._store.__dict__.pop("_cached_attr", None)
+    """`copy.copy(data)`, without the `__setattr__` hooks that take most of its time."""
+    kind, store = type(data), data._store
+    if kind.__copy__ is not Data.__copy__:
+        return data.__copy__()
+    copy, own = object.__new__(kind), object.__new__(type(store))
+    copy.__dict__.update(data.__dict__, _store=own)
+    own.__dict__.update(store.__dict__, _mapping=store._mapping.copy(), _parent=weakref.ref(copy))
+    own.__dict__.pop("_cached_attr", None)  # PyG's record of which attributes are per edge
     return copy
 
 
@@ -114,7 +123,7 @@ def edge_attributes(data: Data, num_nodes: int, num_edges: int) -> dict[str, int
     As in PyG the length decides, and where that is ambiguous, "edge" in the name.
     """
     stored = attributes(data)
-    others = {"edge_index", "ptr", "batch", *LIFTED_KEYS}
+    others = _NOT_PER_EDGE
     if "edge_label_index" in stored:
         others |= {"edge_label_index", "edge_label"}
     ambiguous = num_edges in (num_nodes, data.num_graphs if isinstance(data, Batch) else 1)
@@ -124,22 +133,25 @@ def edge_attributes(data: Data, num_nodes: int, num_edges: int) -> dict[str, int
             continue
         if key.endswith(("_batch", "_ptr")) and key.rpartition("_")[0] in stored:
             continue
-        if isinstance(value, list | tuple):
+        if isinstance(value, (list, tuple)):
             if len(value) == num_edges and not isinstance(data, Batch):
                 found[key] = 0
-        elif isinstance(value, Tensor | np.ndarray) and num_edges in value.shape:
+        elif isinstance(value, (Tensor, np.ndarray)) and num_edges in value.shape:
             dim = data.__cat_dim__(key, value)
             if isinstance(dim, int) and value.shape[dim] == num_edges:
                 found[key] = dim
     return found
 
 
-def select_edges(data: Data, edge_index: Tensor, keys: dict[str, int], chosen: Tensor) -> None:
+def select_edges(data: Data, edge_index: Array, keys: dict[str, int], chosen: Array) -> None:
     """Keep the columns `chosen` of `edge_index`, and the same items of the attributes `keys`."""
     stored = attributes(data)
-    stored["edge_index"] = edge_index.index_select(1, chosen)
+    if isinstance(edge_index, np.ndarray):
+        stored["edge_index"] = as_tensor(edge_index.take(chosen, 1))
+    else:
+        stored["edge_index"] = edge_index.index_select(1, as_tensor(chosen))
     for key, dim in keys.items():
-        value = stored[key]
+        value, chosen = stored[key], as_tensor(chosen)
         if isinstance(value, Tensor):
             stored[key] = value.index_select(dim, chosen.to(value.device))
         elif isinstance(value, np.ndarray):

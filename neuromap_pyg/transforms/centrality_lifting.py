@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from neuromap_pyg._kernels.arrays import as_tensor, namespace, view
-from neuromap_pyg._kernels.csr import Csr
+from neuromap_pyg._kernels.arrays import Array, as_tensor, namespace
+from neuromap_pyg._kernels.nearest_sources import sum_members
 from neuromap_pyg._kernels.ops import widened
-from neuromap_pyg._kernels.spmm import product, spmm
 from neuromap_pyg.functional.centrality import MEASURES, check_choice
-from neuromap_pyg.functional.nearest_centers import check_lifting, nearest_centers
+from neuromap_pyg.functional.graph import to_graph
+from neuromap_pyg.functional.nearest_centers import check_lifting, find_memberships
 from neuromap_pyg.transforms.base import GraphTransform, attributes, links_of, named, record_slices
 from neuromap_pyg.transforms.lifted_data import FORMAT_VERSION, LiftedData
 
@@ -60,11 +60,9 @@ class CentralityLifting(GraphTransform):
         if self.centrality not in MEASURES and self.centrality not in stored:
             check_choice("centrality, unless it names a node attribute,", self.centrality, MEASURES)
         edge_index, edge_weight, num_nodes = links_of(data, self.edge_weight_attr)
-        centers, index, distance = nearest_centers(
+        centers, index, distance = find_memberships(
+            to_graph(edge_index, edge_weight, num_nodes, stored.get("batch")),
             edge_index,
-            edge_weight,
-            num_nodes,
-            batch=stored.get("batch"),
             ratio=self.ratio,
             num_nearest=self.num_nearest,
             centrality=self.centrality if self.centrality in MEASURES else stored[self.centrality],
@@ -72,11 +70,13 @@ class CentralityLifting(GraphTransform):
             direction=self.direction,
             edge_length=named(data, self.edge_length_attr),
         )
-        weight = torch.ones_like(distance)
+        xp = namespace(distance)
+        weight = xp.ones_like(distance)
         if self.influence:
-            weight = torch.where(distance > 0, distance, weight).reciprocal()
+            weight = xp.reciprocal(xp.where(distance > 0, distance, weight))
         _make_lifted(data)
-        stored.update(hyperedge_index=index, incidence_weight=weight, center_index=centers)
+        stored["hyperedge_index"], stored["incidence_weight"] = as_tensor(index), as_tensor(weight)
+        stored["center_index"] = as_tensor(centers)
         if "x" in stored:
             stored["hyperedge_attr"] = self._features(stored["x"], centers, index, weight)
         else:
@@ -85,20 +85,12 @@ class CentralityLifting(GraphTransform):
             _record_hyperedges(data)
         return data
 
-    def _features(self, x: Tensor, centers: Tensor, index: Tensor, weight: Tensor) -> Tensor:
+    def _features(self, x: Tensor, centers: Array, index: Array, weight: Array) -> Tensor:
         x, count = x if x.layout is torch.strided else x.to_dense(), centers.shape[0]
         if self.features == "center" or count == 0:
-            return x.index_select(0, centers)
-        table = widened(x if x.dim() == 2 else x.reshape(len(x), -1)).contiguous()
-        ends = view(index)
-        xp = namespace(ends)
-        ptr = as_tensor(xp.searchsorted(ends[1], xp.arange(count + 1, device=ends.device)))
-        members = (
-            ptr,
-            as_tensor(xp.asarray(ends[0], dtype=xp.int32)),
-            weight if self.influence else None,
-        )
-        sums = spmm(Csr(*members, len(x)), table) if x.requires_grad else product(*members, table)
+            return x.index_select(0, as_tensor(centers))
+        table = widened(x if x.dim() == 2 else x.reshape(len(x), -1))
+        sums = sum_members(index, weight if self.influence else None, count, table)
         return sums if x.dim() == 2 else sums.view(count, *x.shape[1:])
 
 

@@ -1,4 +1,5 @@
 import math
+import sys
 
 import pytest
 import torch
@@ -171,10 +172,11 @@ def test_scales(place):
     assert not pagerank(HARD["directed cycle"].to(place), scale="standard").any()
 
 
-def test_failing_to_converge_is_an_error():
+def test_failing_to_converge_is_an_error(monkeypatch):
+    monkeypatch.setattr(sys.modules[hits.__module__], "_MAX_STEPS", 3)
     cycle = torch.stack([torch.arange(50), (torch.arange(50) - 1) % 50])
     with pytest.raises(ConvergenceError, match="HITS did not converge"):
-        hits(cycle, torch.linspace(1, 2, 50).double() * 1e200)
+        hits(cycle, torch.linspace(1, 2, 50).double())
     with pytest.raises(ConvergenceError, match="lower the damping"):
         visit_rates(to_graph(cycle), torch.full((50,), torch.nan).double(), 0.85, 1e-6)
 
@@ -214,3 +216,46 @@ def test_against_igraph_on_real_graphs(real_data, name):
     scores = centrality(edge_index, measure="eigenvector").double()
     image = torch.zeros_like(scores).index_add(0, edge_index[1], scores[edge_index[0]])
     assert l1(image / image.norm(), scores) < 1e-5
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_eigenvector_of_acyclic_graphs_beside_a_cycle(seed, place):
+    edge_index, weight = random_graph(seed)
+    forward = edge_index[0] < edge_index[1]
+    edge_index, weight = edge_index[:, forward], weight[forward].double()
+    edge_index = torch.cat([edge_index, edge_index[:, :1].flip(0)], 1)  # a cycle, but of weight 0
+    weight = torch.cat([weight, torch.zeros(1)])
+    matrix = torch.as_tensor(dense_adjacency(edge_index, weight, 30)).double()
+    expected = torch.ones(30).double()
+    while (image := matrix.T @ expected).any():
+        expected = image
+    edge_index = torch.cat([edge_index, torch.tensor([[30, 31], [31, 30]])], 1)
+    weight, batch = torch.cat([weight, torch.ones(2)]), (torch.arange(32) >= 30).long()
+    edge_index, weight, batch = on(place, edge_index, weight, batch)
+    result = centrality(edge_index, weight, measure="eigenvector", batch=batch)
+    assert l1(result[:30], expected / expected.norm()) < 1e-10
+    assert l1(result[30:], [0.5**0.5] * 2) < 1e-10
+
+
+def test_eigenvector_of_a_long_directed_path():
+    assert centrality(path(60_000), measure="eigenvector").nonzero().tolist() == [[59_999]]
+
+
+def test_eigenvector_of_a_large_grid(monkeypatch):
+    monkeypatch.setattr(sys.modules[centrality.__module__], "_MAX_STEPS", 1500)
+    side = torch.sin(torch.arange(1, 413).double() * math.pi / 413)
+    ids = torch.arange(412**2).view(412, 412)
+    links = [torch.stack([part[:-1].flatten(), part[1:].flatten()]) for part in (ids, ids.T)]
+    result = centrality(to_undirected(torch.cat(links, 1)), measure="eigenvector")
+    assert l1(result, side.outer(side).flatten() / side.dot(side)) < 1e-6 * result.sum()
+
+
+@pytest.mark.parametrize("measure", ["hub", "authority", "eigenvector"])
+@pytest.mark.parametrize("factor", [1e-200, 1e200])
+def test_the_scale_of_the_weights_does_not_matter(place, measure, factor):
+    edge_index, weight = on(place, *random_graph(0))
+    weight, batch = weight.double(), torch.arange(60, device=place) // 30
+    expected = centrality(edge_index, weight, 30, measure=measure).cpu()
+    assert l1(centrality(edge_index, weight * factor, 30, measure=measure), expected) < 1e-10
+    both = torch.cat([edge_index, edge_index + 30], 1), torch.cat([weight, weight * factor])
+    assert l1(centrality(*both, batch=batch, measure=measure), expected.repeat(2)) < 1e-10

@@ -131,3 +131,11 @@ def test_against_igraph_and_networkx_on_a_real_graph(real_data):
     assert similarity(edge_index)[::2000].tolist() == pytest.approx(expected)
     expected = [score for *_, score in nx.adamic_adar_index(nx.Graph(links.tolist()), some)]
     assert similarity(edge_index, metric="adamic_adar")[::2000].tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("factor", [1e-200, 1e200])
+def test_cosine_ignores_the_scale_of_the_weights(place, factor):
+    edge_index, weight = (part.to(place) for part in random_graph(0))
+    expected = similarity(edge_index, weight.double(), metric="cosine")
+    result = similarity(edge_index, weight.double() * factor, metric="cosine")
+    torch.testing.assert_close(result, expected)

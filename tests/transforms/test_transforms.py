@@ -3,6 +3,7 @@ import inspect
 import numpy as np
 import pytest
 import torch
+from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
 from torch_geometric.datasets import KarateClub
 from torch_geometric.loader import DataLoader
@@ -167,3 +168,38 @@ def test_similarity_as_the_weights_of_the_map_equation():
     data = T.AddEdgeSimilarity(attr_name="edge_weight")(KarateClub()[0])
     flows = compute_flow(data.edge_index, data.edge_weight), compute_flow(data.edge_index)
     assert codelength(flows[0], data.y) < codelength(flows[1], data.y)
+
+
+def test_the_copy_owns_its_store_and_respects_a_subclass():
+    class Counted(Data):
+        def __copy__(self):
+            copy = super().__copy__()
+            copy.copied = True
+            return copy
+
+    data = KarateClub()[0]
+    data.edge_attrs()  # fills PyG's record of attribute kinds
+    result = T.AddEdgeSimilarity()(data)
+    assert result._store._parent() is result
+    assert result.is_edge_attr("edge_jaccard")
+    assert "edge_jaccard" not in data.edge_attrs()
+    assert T.AddPageRank()(Counted(edge_index=data.edge_index, num_nodes=34)).copied
+
+
+@pytest.mark.parametrize("convert", [torch.Tensor.int, EdgeIndex])
+def test_filtering_keeps_the_type_of_edge_index(convert):
+    data, transform = KarateClub()[0], T.FilterEdgesBySimilarity("jaccard", 0.1)
+    given = convert(data.edge_index)
+    result = transform(Data(edge_index=given, num_nodes=34)).edge_index
+    assert (type(result), result.dtype) == (type(given), given.dtype)
+    assert result.tolist() == transform(data).edge_index.tolist()
+
+
+@pytest.mark.parametrize("influence", [False, True])
+@pytest.mark.parametrize(("width", "learned"), [(3, False), (3, True), (5000, False)])
+def test_hyperedge_features_are_sums_over_the_members(place, width, learned, influence):
+    x = torch.rand(34, width + 1, device=place)[:, 1:].requires_grad_(learned)
+    data = Data(x, KarateClub()[0].edge_index.to(place))
+    lifted = T.CentralityLifting(0.2, influence=influence)(data)
+    torch.testing.assert_close(lifted.hyperedge_attr, lifted.incidence_hyperedges.to_dense().T @ x)
+    assert lifted.hyperedge_attr.requires_grad == learned
