@@ -76,7 +76,10 @@ def arnoldi(
             if size == _BASIS:
                 known_gap[active] = gap
             allowed = np.maximum(accuracy[active] * gap, lanczos.RESIDUAL_FLOOR * abs(value))
-            active = active[residual > allowed]
+            # Past the end of the Krylov space lies only noise, even if rounding has split a
+            # defective eigenvalue into a complex pair.
+            goes_on = hessenberg[active, size, size - 1] > lanczos.RESIDUAL_FLOOR * abs(value)
+            active = active[(residual > allowed) & goes_on]
             if len(active) == 0:
                 break
         vector = combine(basis[:size], torch.from_numpy(ritz[:, :size]).to(start.device))

@@ -43,6 +43,7 @@ class HITS(NamedTuple):
     authorities: Tensor
 
 
+@torch.compiler.disable
 def pagerank(
     adj: Tensor | Graph,
     edge_weight: Tensor | None = None,
@@ -84,6 +85,7 @@ def pagerank(
     return as_tensor(_rescale(graph, scores, scale), dtype)
 
 
+@torch.compiler.disable
 def hits(
     adj: Tensor | Graph,
     edge_weight: Tensor | None = None,
@@ -104,6 +106,7 @@ def hits(
     return HITS(as_tensor(hubs, graph.dtype), as_tensor(authorities, graph.dtype))
 
 
+@torch.compiler.disable
 def centrality(
     adj: Tensor | Graph,
     edge_weight: Tensor | None = None,

@@ -189,6 +189,9 @@ def checked_weights(weight: Tensor, length: int, name: str) -> Tensor:
 
 
 def check_same_device(**tensors: Tensor | None) -> None:
+    for name, tensor in tensors.items():
+        if tensor is not None and not isinstance(tensor, Tensor):
+            raise TypeError(f"{name} must be a torch tensor, not {type(tensor).__name__}")
     devices = {name: tensor.device for name, tensor in tensors.items() if tensor is not None}
     if len(set(devices.values())) > 1:
         places = ", ".join(f"{name} is on {device}" for name, device in devices.items())

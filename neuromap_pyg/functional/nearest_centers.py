@@ -30,6 +30,7 @@ class Memberships(NamedTuple):
     distance: Tensor  #: [I], from the node to the centre; 0 for the centre itself
 
 
+@torch.compiler.disable
 def nearest_centers(
     adj: Tensor,
     edge_weight: Tensor | None = None,

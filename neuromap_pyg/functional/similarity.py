@@ -40,6 +40,7 @@ class Neighborhoods(NamedTuple):
     size: Array
 
 
+@torch.compiler.disable
 def similarity(
     adj: Tensor | Graph,
     edge_weight: Tensor | None = None,

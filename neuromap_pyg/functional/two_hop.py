@@ -36,6 +36,7 @@ class SimilarPairs(NamedTuple):
     scores: Tensor  #: [P]
 
 
+@torch.compiler.disable
 def two_hop_pairs(
     adj: Tensor | Graph, num_nodes: int | None = None, *, neighbors: str = "all"
 ) -> Tensor:
@@ -49,6 +50,7 @@ def two_hop_pairs(
     return _select(graph, False, "common_neighbors", neighbors, 0, 0.0, linked=True).pairs
 
 
+@torch.compiler.disable
 def similar_pairs(
     adj: Tensor | Graph,
     edge_weight: Tensor | None = None,

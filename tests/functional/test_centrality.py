@@ -259,3 +259,22 @@ def test_the_scale_of_the_weights_does_not_matter(place, measure, factor):
     assert l1(centrality(edge_index, weight * factor, 30, measure=measure), expected) < 1e-10
     both = torch.cat([edge_index, edge_index + 30], 1), torch.cat([weight, weight * factor])
     assert l1(centrality(*both, batch=batch, measure=measure), expected.repeat(2)) < 1e-10
+
+
+def test_eigenvector_of_a_defective_eigenvalue():
+    links = pytest.importorskip("networkx").gnm_random_graph(60, 80, seed=5, directed=True).edges
+    edge_index = torch.tensor(list(links)).T
+    power = torch.eye(60).double() + dense_adjacency(edge_index, None, 60).T
+    for _ in range(30):
+        power = power @ power / power.max() ** 2
+    expected = torch.nn.functional.normalize(power.sum(1), dim=0).float()
+    scores = centrality(edge_index, num_nodes=60, measure="eigenvector")
+    torch.testing.assert_close(scores, expected, atol=1e-4, rtol=0)
+
+
+def test_inside_a_compiled_function_and_with_arrays_for_tensors():
+    edge_index = torch.tensor([[0, 0], [1, 2]])
+    hubs = torch.compile(lambda: hits(edge_index)[0] * 2, backend="eager")()
+    assert hubs.tolist() == [2, 0, 0]
+    with pytest.raises(TypeError, match="edge_weight must be a torch tensor"):
+        pagerank(edge_index, [1.0, 2.0])
