@@ -82,7 +82,8 @@ def curves(results: pd.DataFrame, x: str, y: list[str], log: bool = False) -> Fi
 def gallery(pictures: list[tuple[str, Path]], columns: int) -> Figure:
     """Pictures side by side, under their titles."""
     rows = math.ceil(len(pictures) / columns)
-    figure = Figure(figsize=(4.4 * columns, 4.8 * rows), layout="constrained")
+    inches = 4.4 if len(pictures) > 2 else 6.6
+    figure = Figure(figsize=(inches * columns, (inches + 0.4) * rows), layout="constrained")
     for index, (title, path) in enumerate(pictures, 1):
         axes = figure.add_subplot(rows, columns, index)
         axes.imshow(imread(path))

@@ -128,6 +128,12 @@ def draw_names(ax: Axes, positions: np.ndarray, drawing: Drawing, groups: np.nda
     nodes = np.argsort(-drawing.strength, kind="stable")
     if drawing.num_nodes > _MAX_NAMED_NODES:
         nodes = nodes[np.unique(_layout.rank_by_size(groups)[nodes], return_index=True)[1][:12]]
+        # About a name's width and height: one that would cover an earlier one is left out.
+        room, apart = np.ptp(positions, axis=0).max() * np.array([0.13, 0.04]), [nodes[0]]
+        for node in nodes[1:]:
+            if (abs(positions[apart] - positions[node]) > room).any(1).all():
+                apart.append(node)
+        nodes = np.array(apart)
     for node in nodes:
         name = str(drawing.names[node])
         ax.annotate(
