@@ -10,14 +10,14 @@ from pathlib import Path
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "api.md"
 MODULES = ["nn", "functional", "transforms", "clustering", "datasets", "metrics", "plot"]
 SECTION = re.compile(
-    r"^(Args|Attributes|Returns|Raises):\n((?:(?: {4}.*)?(?:\n|$))+)", re.MULTILINE
+    r"^(Args|Attributes|Returns|Raises|Shapes):\n((?:(?: {4}.*)?(?:\n|$))+)", re.MULTILINE
 )
 FORMULA = re.compile(r"^\.\. math::(.*(?:\n {4}.*)*)", re.MULTILINE)
 
 
 def section(match):
     body = textwrap.dedent(match[2]).strip()
-    if match[1] != "Returns":
+    if match[1] not in ("Returns", "Shapes"):
         body = re.sub(r"\n +", " ", body)
         body = re.sub(r"^([*\w, ]+):", r"- `\1`:", body, flags=re.MULTILINE)
     return f"**{match[1]}**\n\n{body}\n\n"
