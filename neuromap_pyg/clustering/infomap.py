@@ -20,7 +20,8 @@ class Infomap(Clusterer):
         markov_time: Above 1 it favours fewer, larger clusters.
         two_level: If false, Infomap searches for a hierarchy and `labels_` is its top level.
         trials: Independent searches; the lowest codelength is kept.
-        seed: Infomap's seed less one, since its seeds start at 1.
+        seed: Infomap gets `seed * trials + 1`: its seeds start at 1 and count up by trial, and
+            two seeds should share no trial.
 
     Attributes:
         codelength_: In bits, as Infomap reports it.
@@ -45,7 +46,7 @@ class Infomap(Clusterer):
             markov_time=float(self.markov_time),
             two_level=bool(self.two_level),
             num_trials=check_positive(self.trials, "trials"),
-            seed=check_seed(self.seed) % (2**32 - 1) + 1,
+            seed=check_seed(self.seed) * self.trials % (2**32 - 1) + 1,
         )
         # Nodes without links never reach Infomap, and keep a cluster each.
         labels = np.arange(graph.num_nodes) + graph.num_nodes + 1
