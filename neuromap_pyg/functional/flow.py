@@ -60,14 +60,6 @@ class Flow:
         return self.masses.size(1) > SOURCE
 
     @property
-    def teleport_source(self) -> Tensor | None:
-        return self.masses[:, SOURCE] if self.recorded else None
-
-    @property
-    def teleport_target(self) -> Tensor | None:
-        return self.masses[:, TARGET] if self.recorded else None
-
-    @property
     def links(self) -> Csr:
         """F + Fᵀ in float64, self-loops included."""
         counts = self.link_counts
