@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.nn import GCNConv
 
+from neuromap_pyg._graph.features import Features, times, to_features
 from neuromap_pyg.nn import MapEquationLoss, WeightedHypergraphConv
-from neuromap_pyg.nn.node_features import Features, times, to_features
 
 
 class _InputLayer(nn.Module):

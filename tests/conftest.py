@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from neuromap_pyg._kernels.backend import use_backend
+from neuromap_pyg._kernels.runtime.backend import use_backend
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

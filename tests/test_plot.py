@@ -11,7 +11,8 @@ pytest.importorskip("matplotlib")
 from matplotlib.figure import Figure
 from scipy.spatial.distance import pdist, squareform
 
-from neuromap_pyg import _layout, plot
+from neuromap_pyg import plot
+from neuromap_pyg.plot import _layout
 from neuromap_pyg.transforms import CentralityLifting
 
 

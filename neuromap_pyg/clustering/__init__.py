@@ -1,20 +1,24 @@
 """Neuromap and the baselines, under one contract."""
 
+from neuromap_pyg.clustering._baselines.embedding_kmeans import EmbeddingKMeans
+from neuromap_pyg.clustering._baselines.infomap import Infomap
+from neuromap_pyg.clustering._baselines.label_propagation import LabelPropagation
+from neuromap_pyg.clustering._baselines.leiden import Leiden
+from neuromap_pyg.clustering._baselines.louvain import Louvain
+from neuromap_pyg.clustering._baselines.ncut import Ncut
+from neuromap_pyg.clustering._baselines.neural import NOCD, DiffPool, DMoN, MinCut, Ortho
+from neuromap_pyg.clustering._baselines.nmfr import NMFR
+from neuromap_pyg.clustering._neural.encoder_fit import Architecture
+from neuromap_pyg.clustering._neural.scale import Scale
+from neuromap_pyg.clustering._neural.training import Training
+from neuromap_pyg.clustering._neuromap.estimator import Neuromap
+from neuromap_pyg.clustering._neuromap.sweep import ResolutionSweep, markov_time_sweep
+from neuromap_pyg.clustering._search.estimator import (
+    MapEquationSearch,
+    search_hierarchy,
+    search_modules,
+)
 from neuromap_pyg.clustering.base import Clusterer
-from neuromap_pyg.clustering.embedding_kmeans import EmbeddingKMeans
-from neuromap_pyg.clustering.infomap import Infomap
-from neuromap_pyg.clustering.label_propagation import LabelPropagation
-from neuromap_pyg.clustering.leiden import Leiden
-from neuromap_pyg.clustering.louvain import Louvain
-from neuromap_pyg.clustering.ncut import Ncut
-from neuromap_pyg.clustering.network import Architecture
-from neuromap_pyg.clustering.neural_baselines import NOCD, DiffPool, DMoN, MinCut, Ortho
-from neuromap_pyg.clustering.neuromap import Neuromap
-from neuromap_pyg.clustering.nmfr import NMFR
-from neuromap_pyg.clustering.scale import Scale
-from neuromap_pyg.clustering.search import MapEquationSearch, search_hierarchy, search_modules
-from neuromap_pyg.clustering.sweep import ResolutionSweep, markov_time_sweep
-from neuromap_pyg.clustering.training import Training
 
 __all__ = [
     "NMFR",

@@ -9,9 +9,9 @@ import torch
 from sklearn.base import BaseEstimator
 from torch import Tensor
 
-from neuromap_pyg._kernels.csr import Csr
-from neuromap_pyg.clustering.inputs import graph_and_features
-from neuromap_pyg.functional.graph import Graph
+from neuromap_pyg._graph.convert import graph_and_features
+from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._kernels.sparse.csr import Csr
 
 
 class Clusterer(BaseEstimator, ABC):

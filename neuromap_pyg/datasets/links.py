@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neuromap_pyg._kernels.threads import run_ranges
+from neuromap_pyg._kernels.runtime.threads import run_ranges
 from neuromap_pyg.datasets.text_table import Table
 
 _CHUNK = 1 << 14  # rows whose temporaries stay in the CPU's cache

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from neuromap_pyg._kernels import link_rows
-from neuromap_pyg._kernels.threads import run_ranges
+from neuromap_pyg._kernels.runtime.threads import run_ranges
+from neuromap_pyg.datasets import link_rows
 from neuromap_pyg.datasets.links import number_integers, number_names, renumber
 from neuromap_pyg.datasets.text_table import Table, open_file
 

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg.functional.flow import Flow, compute_flow
-from neuromap_pyg.functional.graph import Graph, is_integer
+from neuromap_pyg._graph.graph import Graph, is_integer
+from neuromap_pyg.functional._flow import Flow, compute_flow
 
 _FORMULA = re.compile(r"(?!-\d+\Z)'*(\s*[-=+@＝＋－＠]|[\t\r\n])")
 _NOT_IN_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -45,7 +45,7 @@ def write_communities(
         formats: Which of the four to write.
         stem: The files' name.
     """
-    from neuromap_pyg.clustering.inputs import graph_and_features
+    from neuromap_pyg._graph.convert import graph_and_features
 
     formats = list(dict.fromkeys([formats] if isinstance(formats, str) else formats))
     if unknown := [form for form in formats if form not in _WRITERS]:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from neuromap_pyg._kernels.ops import widened
-from neuromap_pyg._kernels.spmm import spmm
-from neuromap_pyg.functional.flow import Flow, FlowSettings, compute_flow
-from neuromap_pyg.functional.graph import check_same_device
-from neuromap_pyg.functional.pooling import coarsen, probabilities, unpool
+from neuromap_pyg._graph.graph import check_same_device
+from neuromap_pyg._kernels.runtime.ops import widened
+from neuromap_pyg._kernels.sparse.spmm import spmm
+from neuromap_pyg.functional._flow import Flow, FlowSettings, compute_flow
+from neuromap_pyg.functional._pooling import coarsen, probabilities, unpool
 from neuromap_pyg.nn.map_equation_loss import mean_codelength
 
 _SMOOTHING_STEPS = 3

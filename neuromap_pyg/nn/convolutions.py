@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.utils import softmax
 
-from neuromap_pyg._kernels.csr import Csr
-from neuromap_pyg._kernels.spmm import spmm
-from neuromap_pyg.functional.graph import Graph
-from neuromap_pyg.nn.node_features import Features, num_channels, times
+from neuromap_pyg._graph.features import Features, num_channels, times
+from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.spmm import spmm
 
 
 class Signal:

@@ -5,9 +5,9 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from neuromap_pyg.functional.graph import Graph, to_graph
+from neuromap_pyg._graph.features import Features, num_channels, to_features
+from neuromap_pyg._graph.graph import Graph, to_graph
 from neuromap_pyg.nn.convolutions import Dense, GATLayer, GCNLayer, GINLayer, SAGELayer, Signal
-from neuromap_pyg.nn.node_features import Features, num_channels, to_features
 
 _LAYERS: dict[str, type[Dense]] = {
     "linear": Dense,

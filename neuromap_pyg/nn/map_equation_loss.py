@@ -7,9 +7,9 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from neuromap_pyg.functional.flow import Flow, FlowSettings, compute_flow
-from neuromap_pyg.functional.graph import Graph
-from neuromap_pyg.functional.map_equation import codelength
+from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg.functional._flow import Flow, FlowSettings, compute_flow
+from neuromap_pyg.functional._map_equation import codelength
 
 
 class MapEquationLayer(torch.nn.Module):

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from neuromap_pyg.functional.flow import Flow, compute_flow
-from neuromap_pyg.functional.pooling import coarsen, probabilities, unpad
+from neuromap_pyg.functional._flow import Flow, compute_flow
+from neuromap_pyg.functional._pooling import coarsen, probabilities, unpad
 from neuromap_pyg.nn.map_equation_loss import MapEquationLayer, mean_codelength
 
 

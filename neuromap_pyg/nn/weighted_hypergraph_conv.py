@@ -5,7 +5,7 @@ from torch import Tensor
 from torch_geometric.nn import Linear
 from torch_geometric.utils import scatter
 
-from neuromap_pyg.functional.per_graph import divide
+from neuromap_pyg._graph.per_graph import divide
 
 
 class WeightedHypergraphConv(torch.nn.Module):

@@ -2,7 +2,7 @@
 
 from torch_geometric.data import Data
 
-from neuromap_pyg.functional.centrality import MEASURES, SCALES, centrality, check_choice
+from neuromap_pyg.functional._centrality import MEASURES, SCALES, centrality, check_choice
 from neuromap_pyg.transforms.base import GraphTransform, attributes, links_of, store_node_attr
 
 

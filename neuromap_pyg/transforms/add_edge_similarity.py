@@ -2,7 +2,7 @@
 
 from torch_geometric.data import Data
 
-from neuromap_pyg.functional.similarity import check_metric, similarity
+from neuromap_pyg.functional._similarity import check_metric, similarity
 from neuromap_pyg.transforms.base import GraphTransform, links_of, store_edge_attr
 
 

@@ -2,8 +2,8 @@
 
 from torch_geometric.data import Data
 
-from neuromap_pyg.functional.flow import FlowSettings
-from neuromap_pyg.functional.graph import to_graph
+from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg.functional._flow import FlowSettings
 from neuromap_pyg.transforms.base import GraphTransform, links_of, store_node_attr
 
 

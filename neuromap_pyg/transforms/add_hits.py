@@ -3,7 +3,7 @@
 import torch
 from torch_geometric.data import Data
 
-from neuromap_pyg.functional.centrality import SCALES, check_choice, hits
+from neuromap_pyg.functional._centrality import SCALES, check_choice, hits
 from neuromap_pyg.transforms.base import GraphTransform, attributes, links_of, store_node_attr
 
 

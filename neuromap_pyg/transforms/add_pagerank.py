@@ -2,7 +2,7 @@
 
 from torch_geometric.data import Data
 
-from neuromap_pyg.functional.centrality import SCALES, check_choice, check_damping, pagerank
+from neuromap_pyg.functional._centrality import SCALES, check_choice, check_damping, pagerank
 from neuromap_pyg.transforms.base import (
     GraphTransform,
     attributes,

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from neuromap_pyg.functional.similarity import check_metric
-from neuromap_pyg.functional.two_hop import check_selection, similar_pairs
+from neuromap_pyg.functional._similarity import check_metric
+from neuromap_pyg.functional._two_hop import check_selection, similar_pairs
 from neuromap_pyg.transforms.base import (
     GraphTransform,
     attributes,

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 from torch_geometric.transforms import BaseTransform
 
-from neuromap_pyg._kernels.arrays import Array, as_tensor
+from neuromap_pyg._kernels.runtime.arrays import Array, as_tensor
 from neuromap_pyg.transforms.lifted_data import LIFTED_KEYS
 
 _NOT_PER_EDGE = frozenset({"edge_index", "ptr", "batch", *LIFTED_KEYS})

@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from neuromap_pyg._kernels.arrays import Array, as_tensor, namespace
-from neuromap_pyg._kernels.nearest_sources import sum_members
-from neuromap_pyg._kernels.ops import widened
-from neuromap_pyg.functional.centrality import MEASURES, check_choice
-from neuromap_pyg.functional.graph import to_graph
-from neuromap_pyg.functional.nearest_centers import check_lifting, find_memberships
+from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg._kernels.neighborhoods.nearest_sources import sum_members
+from neuromap_pyg._kernels.runtime.arrays import Array, as_tensor, namespace
+from neuromap_pyg._kernels.runtime.ops import widened
+from neuromap_pyg.functional._centrality import MEASURES, check_choice
+from neuromap_pyg.functional._nearest_centers import check_lifting, find_memberships
 from neuromap_pyg.transforms.base import GraphTransform, attributes, links_of, named, record_slices
 from neuromap_pyg.transforms.lifted_data import FORMAT_VERSION, LiftedData
 

@@ -2,10 +2,10 @@
 
 from torch_geometric.data import Data
 
-from neuromap_pyg._kernels.arrays import namespace
-from neuromap_pyg.functional.graph import is_edge_index
-from neuromap_pyg.functional.similarity import check_metric, score_pairs
-from neuromap_pyg.functional.two_hop import check_selection
+from neuromap_pyg._graph.graph import is_edge_index
+from neuromap_pyg._kernels.runtime.arrays import namespace
+from neuromap_pyg.functional._similarity import check_metric, score_pairs
+from neuromap_pyg.functional._two_hop import check_selection
 from neuromap_pyg.transforms.base import (
     GraphTransform,
     attributes,

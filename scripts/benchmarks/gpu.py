@@ -9,10 +9,10 @@ from harness import Table, duration, seconds
 from map_equation import torch_csr
 
 from neuromap_pyg import Neuromap
-from neuromap_pyg._kernels.backend import use_backend
+from neuromap_pyg._kernels.runtime.backend import use_backend
 from neuromap_pyg.datasets import planted_graph
 from neuromap_pyg.functional import codelength, compute_flow
-from neuromap_pyg.functional.flow import plogp
+from neuromap_pyg.functional._flow import plogp
 from neuromap_pyg.metrics import ami
 
 # Nodes, edges, clusters, features, and whether the graph is directed.

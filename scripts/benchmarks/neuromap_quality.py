@@ -16,13 +16,14 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from torch_geometric.data import Data
 
-from neuromap_pyg.clustering import Infomap, Neuromap, descent
-from neuromap_pyg.clustering.embedding import recentered, smooth
+from neuromap_pyg._graph.features import to_features
+from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg.clustering import Infomap, Neuromap
+from neuromap_pyg.clustering._neuromap import candidates as descent
+from neuromap_pyg.clustering._neuromap.embedding import recentered, smooth
 from neuromap_pyg.clustering.kmeans import kmeans
 from neuromap_pyg.datasets import lfr_graph, load_graph, read_graph
-from neuromap_pyg.functional.graph import to_graph
 from neuromap_pyg.metrics import ami, nmi, overlapping_nmi
-from neuromap_pyg.nn.node_features import to_features
 
 DATA_SETS = {
     "cora": "Cora",
@@ -58,7 +59,7 @@ def variants(data: Data, seed: int) -> Iterator[tuple[str, str, Tensor]]:
     yield "unknown", "**Default**", default.fit_predict(data)
     yield "unknown", "The starting k-means alone", kmeans(rows, 64, seed=seed, restarts=1).labels
     yield "unknown", "`markov_time=1`", fit(rows, markov_time=1)
-    with patch("neuromap_pyg.clustering.head._BASE_SHARPNESS", 20.0):
+    with patch("neuromap_pyg.clustering._neuromap.head._BASE_SHARPNESS", 20.0):
         yield "unknown", "A sharp head, β = 20 + ln K", fit(rows)
     yield "unknown", "`refine=True`", fit(rows, refine=True)
 

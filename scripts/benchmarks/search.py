@@ -23,9 +23,9 @@ from harness import SHARED_DATA, Table, duration, lfr
 from sklearn.metrics import adjusted_mutual_info_score as ami
 from torch_geometric.data import Data
 
+from neuromap_pyg._graph.convert import graph_and_features
 from neuromap_pyg.clustering import Infomap, MapEquationSearch
-from neuromap_pyg.clustering.infomap import link_table
-from neuromap_pyg.clustering.inputs import graph_and_features
+from neuromap_pyg.clustering._baselines.infomap import link_table
 from neuromap_pyg.datasets import lfr_graph, load_graph, read_graph
 
 DATA_SETS = {

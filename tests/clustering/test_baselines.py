@@ -8,6 +8,8 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import adjusted_mutual_info_score as ami
 from torch_geometric.data import Data
 
+from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg._kernels.solvers.subspace import leading_eigenpairs, normalized_adjacency
 from neuromap_pyg.clustering import (
     NMFR,
     EmbeddingKMeans,
@@ -17,11 +19,9 @@ from neuromap_pyg.clustering import (
     Louvain,
     Ncut,
 )
-from neuromap_pyg.clustering.embedding_kmeans import ssgc_embedding, svd_embedding
-from neuromap_pyg.clustering.nmfr import factorize
-from neuromap_pyg.clustering.spectral import leading_eigenpairs, normalized_adjacency
+from neuromap_pyg.clustering._baselines.embedding_kmeans import ssgc_embedding, svd_embedding
+from neuromap_pyg.clustering._baselines.nmfr import factorize
 from neuromap_pyg.functional import codelength, compute_flow
-from neuromap_pyg.functional.graph import to_graph
 from tests.graphs import dense_adjacency, random_graph
 
 

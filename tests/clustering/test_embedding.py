@@ -3,14 +3,14 @@ import torch
 from sklearn.feature_extraction.text import TfidfTransformer
 from torch.nn.functional import normalize
 
-from neuromap_pyg.clustering.embedding import fit_embedding, signal_share, smooth
-from neuromap_pyg.clustering.feature_map import fit_reduction, link_moments, take_rows
-from neuromap_pyg.clustering.head import HeadObjective, PrototypeHead
-from neuromap_pyg.clustering.memberships import soft_memberships
+from neuromap_pyg._graph.features import to_dense, to_features
+from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg.clustering._neuromap.embedding import fit_embedding, signal_share, smooth
+from neuromap_pyg.clustering._neuromap.feature_map import fit_reduction, link_moments, take_rows
+from neuromap_pyg.clustering._neuromap.head import HeadObjective, PrototypeHead
+from neuromap_pyg.clustering._neuromap.memberships import soft_memberships
 from neuromap_pyg.datasets import planted_graph
 from neuromap_pyg.functional import codelength, compute_flow
-from neuromap_pyg.functional.graph import to_graph
-from neuromap_pyg.nn.node_features import to_dense, to_features
 from tests.graphs import dense_adjacency, random_graph
 
 N = 30

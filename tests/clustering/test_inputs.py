@@ -4,7 +4,7 @@ import scipy.sparse
 import torch
 from torch_geometric.data import Data
 
-from neuromap_pyg.clustering.inputs import graph_and_features
+from neuromap_pyg._graph.convert import graph_and_features
 
 MATRIX = np.array([[0, 2, 0], [0, 0, 1], [3, 0, 0]])
 

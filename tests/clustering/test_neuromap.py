@@ -5,10 +5,10 @@ import torch_geometric.nn as pyg
 from torch_geometric.data import Data
 
 from neuromap_pyg import Neuromap
+from neuromap_pyg._graph.graph import to_graph
 from neuromap_pyg.clustering import MapEquationSearch, markov_time_sweep
-from neuromap_pyg.clustering.embedding import fit_embedding
+from neuromap_pyg.clustering._neuromap.embedding import fit_embedding
 from neuromap_pyg.datasets import lfr_graph, load_graph, planted_graph
-from neuromap_pyg.functional.graph import to_graph
 from neuromap_pyg.metrics import ami, codelength, overlapping_nmi
 
 N = 300
@@ -232,7 +232,7 @@ def test_memberships_beat_the_partition_on_overlapping_lfr(monkeypatch):
     model = Neuromap().fit(data)
     hard = overlapping_nmi(data.memberships, model.labels_)
     assert overlapping_nmi(data.memberships, model.memberships()) > hard + 0.05
-    monkeypatch.setattr("neuromap_pyg.clustering.neuromap.MAX_DENSE_ASSIGNMENTS", 0)
+    monkeypatch.setattr("neuromap_pyg.clustering._neuromap.estimator.MAX_DENSE_ASSIGNMENTS", 0)
     large = Neuromap().fit(data)
     assert large.assignments_.is_sparse
     assert torch.equal(large.memberships().indices(), model.memberships().indices())

@@ -8,7 +8,8 @@ import torch
 from torch.testing import assert_close
 
 from neuromap_pyg import Neuromap
-from neuromap_pyg.clustering import checkpoint, descent
+from neuromap_pyg.clustering._neural import checkpoint
+from neuromap_pyg.clustering._neuromap import candidates as descent
 from neuromap_pyg.datasets import planted_graph
 
 

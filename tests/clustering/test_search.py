@@ -4,8 +4,8 @@ import math
 import pytest
 import torch
 
-from neuromap_pyg._kernels.module_moves import xlogx
 from neuromap_pyg.clustering import Infomap, MapEquationSearch, search_hierarchy, search_modules
+from neuromap_pyg.clustering._search.moves import xlogx
 from neuromap_pyg.datasets import lfr_graph
 from neuromap_pyg.functional import codelength, compute_flow
 from tests.graphs import random_graph

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from neuromap_pyg.clustering.partition import labels_of_scores, majority
-from neuromap_pyg.clustering.training import Schedule, progress_bar, train
+from neuromap_pyg.clustering._neural.training import Schedule, progress_bar, train
+from neuromap_pyg.clustering.labels import labels_of_scores, majority
 
 
 def scripted(losses, patience, device="cpu"):

@@ -5,11 +5,11 @@ import pytest
 import torch
 from torch_geometric.utils import grid, remove_self_loops, to_undirected
 
-from neuromap_pyg._kernels import lanczos
+from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg._kernels.solvers import lanczos
 from neuromap_pyg.functional import ConvergenceError, centrality, hits, pagerank
-from neuromap_pyg.functional.centrality import MEASURES
-from neuromap_pyg.functional.graph import to_graph
-from neuromap_pyg.functional.random_walk import visit_rates
+from neuromap_pyg.functional._centrality import MEASURES
+from neuromap_pyg.functional._random_walk import visit_rates
 from tests.graphs import dense_adjacency, random_graph
 
 

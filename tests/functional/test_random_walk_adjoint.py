@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from neuromap_pyg.functional.graph import to_graph
-from neuromap_pyg.functional.random_walk import visit_rates
+from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg.functional._random_walk import visit_rates
 
 
 @pytest.mark.parametrize("damping", [0.3, 0.85, 0.99])

@@ -5,9 +5,9 @@ import pytest
 import torch
 from torch_geometric.datasets import KarateClub
 
-from neuromap_pyg._kernels import two_hop
+from neuromap_pyg._kernels.neighborhoods import two_hop
 from neuromap_pyg.functional import similar_pairs, similarity, two_hop_pairs
-from neuromap_pyg.functional.similarity import METRICS
+from neuromap_pyg.functional._similarity import METRICS
 from tests.graphs import dense_adjacency, random_graph
 
 CASES = [(metric, False) for metric in METRICS] + [(metric, True) for metric in list(METRICS)[:5]]

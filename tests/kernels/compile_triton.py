@@ -4,7 +4,9 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from neuromap_pyg._kernels import cluster_sums_triton, common_neighbors_triton, spmm_triton
+from neuromap_pyg._kernels.map_equation import cluster_sums_triton
+from neuromap_pyg._kernels.neighborhoods import common_neighbors_triton
+from neuromap_pyg._kernels.sparse import spmm_triton
 
 NODE_TILES = {"WIDTH": 47, "MASSES": 5, "ROWS": 16, "LANES": 64}
 PAIRS = {"MULTIPLY": False, "PIECE": 256, "PIECES": 8, "LANES": 16}

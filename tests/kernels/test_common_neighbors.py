@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from neuromap_pyg._kernels import common_neighbors as module
-from neuromap_pyg._kernels.common_neighbors import common_neighbors
-from neuromap_pyg.functional.graph import to_graph
+from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg._kernels.neighborhoods import common_neighbors as module
+from neuromap_pyg._kernels.neighborhoods.common_neighbors import common_neighbors
 
 
 def hubs_and_empty_rows(num_nodes, weighted):

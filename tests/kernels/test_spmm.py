@@ -2,10 +2,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from neuromap_pyg._kernels.cluster_sums import cluster_sums
-from neuromap_pyg._kernels.csr import Csr
-from neuromap_pyg._kernels.segment_matmul import segment_matmul, segment_outer
-from neuromap_pyg._kernels.spmm import spmm
+from neuromap_pyg._kernels.map_equation.cluster_sums import cluster_sums
+from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.segment_matmul import segment_matmul, segment_outer
+from neuromap_pyg._kernels.sparse.spmm import spmm
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from neuromap_pyg._kernels import threads
+from neuromap_pyg._kernels.runtime import threads
 
 
 @pytest.fixture(params=["torch's threads", "own threads"])

@@ -6,9 +6,9 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.nn import HypergraphConv
 from torch_geometric.utils import to_undirected
 
-from neuromap_pyg._kernels import nearest_sources
+from neuromap_pyg._kernels.neighborhoods import nearest_sources
 from neuromap_pyg.functional import nearest_centers, pagerank
-from neuromap_pyg.functional.centrality import MEASURES
+from neuromap_pyg.functional._centrality import MEASURES
 from neuromap_pyg.nn import WeightedHypergraphConv
 from neuromap_pyg.transforms import CentralityLifting
 from tests.graphs import dense_adjacency, random_graph

@@ -1,0 +1,1 @@
+"""Users' graphs and features, checked and in the form that kernels read."""

@@ -1,0 +1,52 @@
+"""Node features as the encoders read them: dense, or compressed rows where most are zero."""
+
+import torch
+from torch import Tensor
+
+from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.spmm import spmm
+
+Features = Tensor | Csr
+
+# Up to this share of non-zeros a sparse product beats the dense one.
+_SPARSE_DENSITY = 0.1
+_DENSITY_SAMPLE = 256
+
+
+def to_features(x: Features, dtype: torch.dtype = torch.float32) -> Features:
+    """`x` [N, F] in `dtype`, as a `Csr` if it is a sparse tensor or a constant of mostly zeros."""
+    if isinstance(x, Csr):
+        return x
+    if x.layout == torch.strided:
+        if x.requires_grad or not is_sparse(x):
+            return x.to(dtype)
+        row, col = x.nonzero(as_tuple=True)
+        values = x[row, col]
+    else:
+        entries = x.to_sparse_coo().coalesce()
+        (row, col), values = entries.indices(), entries.values()
+    return Csr.from_entries(row, col, values.to(dtype), (x.size(0), x.size(1)))
+
+
+def is_sparse(x: Tensor) -> bool:
+    """Whether `x` has a sparse layout or, going by a sample of its rows, is mostly zeros."""
+    if x.layout != torch.strided:
+        return True
+    sample = x[:: max(len(x) // _DENSITY_SAMPLE, 1)]
+    return bool(sample.count_nonzero() <= _SPARSE_DENSITY * sample.numel())
+
+
+def num_channels(x: Features) -> int:
+    return x.num_cols if isinstance(x, Csr) else x.size(1)
+
+
+def times(x: Features, weight: Tensor) -> Tensor:
+    """`x @ weight` for `weight` [F, K]."""
+    return spmm(x, weight.contiguous()) if isinstance(x, Csr) else x @ weight
+
+
+def to_dense(x: Features) -> Tensor:
+    if isinstance(x, Tensor):
+        return x
+    values = x.values(torch.float32) if x.weight is None else x.weight
+    return values.new_zeros(x.num_rows, x.num_cols).index_put_((x.rows(), x.col.long()), values)

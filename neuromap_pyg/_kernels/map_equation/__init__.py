@@ -1,0 +1,1 @@
+"""The sums over nodes and links that the map equation needs."""

@@ -1,0 +1,1 @@
+"""Searches around nodes: shared neighbours, two-hop pairs and nearest sources."""

@@ -1,0 +1,43 @@
+"""The similarity formulas, in operators alone: they run on arrays, on tensors and in Numba."""
+
+from typing import Any
+
+import numpy as np
+
+from neuromap_pyg._kernels.runtime.arrays import Array
+from neuromap_pyg._kernels.runtime.threads import kernel
+
+SUM, JACCARD, OVERLAP, SORENSEN, COSINE = range(5)
+
+
+def pair_score(formula: int, shared: Any, first: Any, second: Any) -> Any:
+    """From what two neighbourhoods share, and their sizes. A zero denominator gives 0."""
+    if formula == SUM:
+        return shared
+    if formula == JACCARD:
+        whole = first + second - shared
+    elif formula == OVERLAP:
+        whole = first * (first <= second) + second * (second < first)
+    elif formula == SORENSEN:
+        whole = (first + second) / 2
+    else:
+        whole = (first * second) ** 0.5
+    return shared / (whole + (whole == 0))
+
+
+scalar_score = kernel(pair_score)
+
+
+def score_all(formula: int, shared: Array, size: Array, pairs: Array) -> Array:
+    """The score of each column of `pairs`; an array `shared` is overwritten."""
+    if not isinstance(shared, np.ndarray):
+        return pair_score(formula, shared, size[pairs[0]], size[pairs[1]])
+    _score_all(formula, shared, size, np.ascontiguousarray(pairs))
+    return shared
+
+
+@kernel
+def _score_all(formula: int, shared: np.ndarray, size: np.ndarray, pairs: np.ndarray) -> None:
+    for pair in range(len(shared)):
+        first, second = size[np.uint64(pairs[0, pair])], size[np.uint64(pairs[1, pair])]
+        shared[pair] = scalar_score(formula, shared[pair], first, second)

@@ -1,0 +1,1 @@
+"""How kernels run: back ends, threads, custom ops and memory."""

@@ -1,0 +1,97 @@
+"""The limit of power iteration on a non-negative matrix, for each graph of a batch.
+
+Both forms search the Krylov space of the start vector and stop as soon as they have converged.
+So they reach the same limit as power iteration, even where the leading eigenvalue is repeated.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuromap_pyg._kernels.runtime.arrays import Array, reduce_segments
+from neuromap_pyg._kernels.solvers import lanczos
+from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.spmm import spmm
+
+_BASIS = 32
+
+
+def times(matrix: Csr, vector: Array) -> Array:
+    """`matrix @ vector` in float64."""
+    if isinstance(vector, np.ndarray):
+        return lanczos.times(matrix, vector)
+    return spmm(matrix, vector[:, None])[:, 0].detach()
+
+
+def arnoldi(
+    factors: list[Csr], start: Tensor, node_ptr: Tensor, tolerance: float, max_steps: int
+) -> Tensor | None:
+    """The leading eigenvector of x ↦ factors[-1] ⋯ factors[0] x, or None: restarted Arnoldi.
+
+    All graphs advance together. Only their small Hessenberg matrices leave the device.
+    """
+    sizes = node_ptr.diff()
+    batch = torch.repeat_interleave(sizes, output_size=len(start))
+    accuracy = lanczos.residual_per_gap(tolerance, sizes.cpu().numpy())
+
+    def dots(vectors: Tensor, other: Tensor) -> Tensor:  # [graphs, vectors]
+        if len(sizes) == 1:
+            return (vectors @ other)[None]
+        return reduce_segments((vectors * other).T.contiguous(), node_ptr, "sum")
+
+    def combine(vectors: Tensor, coefficients: Tensor) -> Tensor:
+        if len(sizes) == 1:
+            return coefficients[0] @ vectors
+        return (vectors * coefficients[batch].T).sum(0)
+
+    def normalise(vector: Tensor) -> tuple[Tensor, Tensor]:
+        norm = dots(vector[None], vector).sqrt()
+        return combine(vector[None], torch.where(norm > 0, 1 / norm, 0)), norm
+
+    basis, vector = start.new_empty(_BASIS + 1, len(start)), start
+    active, known_gap = np.arange(len(sizes)), np.zeros(len(sizes))
+    for _ in range(-(-max_steps // _BASIS)):
+        basis[0] = normalise(vector)[0]
+        hessenberg = np.zeros((len(sizes), _BASIS + 1, _BASIS))
+        ritz = np.zeros((len(sizes), _BASIS))
+        ritz[:, 0] = 1
+        for size in range(1, _BASIS + 1):
+            image = basis[size - 1]
+            for factor in factors:
+                image = times(factor, image)
+            column = image.new_zeros(len(sizes), size)
+            for _ in range(2):  # Gram–Schmidt twice is as good as exact
+                overlap = dots(basis[:size], image)
+                image, column = image - combine(basis[:size], overlap), column + overlap
+            basis[size], norm = normalise(image)
+            hessenberg[:, : size + 1, size - 1] = torch.cat([column, norm], 1).cpu().numpy()
+            if not np.isfinite(hessenberg[:, size, size - 1]).all():
+                return None
+            value, leading, gap = _leading_pairs(hessenberg[active, :size, :size])
+            ritz[active, :size] = leading.real
+            residual = hessenberg[active, size, size - 1] * abs(leading[:, -1]) + abs(value.imag)
+            # Just after a restart the Ritz values overstate the gap.
+            earlier = known_gap[active]
+            gap = np.where(earlier > 0, np.minimum(gap, earlier), gap)
+            if size == _BASIS:
+                known_gap[active] = gap
+            allowed = np.maximum(accuracy[active] * gap, lanczos.RESIDUAL_FLOOR * abs(value))
+            # Past the end of the Krylov space lies only noise, even if rounding has split a
+            # defective eigenvalue into a complex pair.
+            goes_on = hessenberg[active, size, size - 1] > lanczos.RESIDUAL_FLOOR * abs(value)
+            active = active[(residual > allowed) & goes_on]
+            if len(active) == 0:
+                break
+        vector = combine(basis[:size], torch.from_numpy(ritz[:, :size]).to(start.device))
+        if len(active) == 0:
+            return vector
+    return None
+
+
+def _leading_pairs(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each matrix's rightmost eigenvalue, its vector, and its distance to the next (or 0)."""
+    values, vectors = np.linalg.eig(matrices)
+    each, best = np.arange(len(values)), values.real.argmax(1)
+    value, vector = values[each, best], vectors[each, :, best]
+    distances = np.sort(abs(values - value[:, None]), axis=1)
+    return value, vector, distances[:, min(1, values.shape[1] - 1)]

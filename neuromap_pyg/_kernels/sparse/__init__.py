@@ -1,0 +1,1 @@
+"""The sparse matrix, and products with it."""

@@ -1,0 +1,1 @@
+"""The methods that Neuromap is compared with, one to a file."""

@@ -1,0 +1,148 @@
+"""Other clustering losses on Neuromap's encoders and training loop."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg.clustering._neural.encoder_fit import (
+    Architecture,
+    fit_network,
+    network_inputs,
+    to_architecture,
+)
+from neuromap_pyg.clustering._neural.inputs import checked_counts, constant_inputs
+from neuromap_pyg.clustering._neural.training import (
+    Training,
+    isolated_run,
+    progress_bar,
+    to_settings,
+)
+from neuromap_pyg.clustering.base import Clusterer, check_seed, resolve_device
+from neuromap_pyg.clustering.labels import labels_of_scores
+from neuromap_pyg.functional import _cluster_losses as cluster_losses
+from neuromap_pyg.functional._cluster_losses import Loss
+
+
+class NeuralBaseline(Clusterer):
+    """An encoder trained on a loss of its assignments, by the protocol of the Neuromap paper.
+
+    The loss sees a directed graph as A + Aᵀ; messages follow the links. Weights are honoured.
+
+    Args:
+        num_clusters: The exact number of clusters.
+        max_clusters: The number of output channels otherwise; by default √N, at most 256.
+        encoder, device, training, seed, progress: As for `Neuromap`.
+
+    Attributes:
+        assignments_: [N, k], in the order of the labels.
+        history_: The loss of each epoch of the restart that was kept.
+    """
+
+    _softmax: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        num_clusters: int | None = None,
+        max_clusters: int | None = None,
+        encoder: str | Mapping[str, Any] | Architecture | nn.Module = "gcn",
+        device: str | torch.device = "auto",
+        *,
+        training: Mapping[str, Any] | Training | None = None,
+        seed: int = 0,
+        progress: bool | None = None,
+    ) -> None:
+        self.num_clusters = num_clusters
+        self.max_clusters = max_clusters
+        self.encoder = encoder
+        self.device = device
+        self.training = training
+        self.seed = seed
+        self.progress = progress
+
+    @torch.inference_mode(False)  # the graph's tensors enter the backward pass
+    def fit(self, data: Any, y: None = None) -> Self:
+        return super().fit(data)
+
+    @abstractmethod
+    def _loss(self, adjacency: Csr) -> Loss:
+        """The loss as a function of the assignments."""
+
+    def _cluster(self, graph: Graph, x: Tensor | None) -> Tensor:
+        exact, cap = checked_counts(self.num_clusters, self.max_clusters, graph.num_nodes)
+        encoder, home = to_architecture(self.encoder), graph.device
+        training = to_settings(Training, self.training, "training")
+        device = resolve_device(self.device)
+        with (
+            isolated_run(check_seed(self.seed), device),
+            progress_bar(type(self).__name__, self.progress) as bar,
+        ):
+            graph, features = constant_inputs(graph, x, device)
+            loss = self._loss(graph.undirected)
+            _, logits, self.history_ = fit_network(
+                encoder,
+                graph,
+                network_inputs(encoder, graph, features),
+                lambda logits: loss(self._assign(logits)),
+                num_clusters=exact,
+                max_clusters=cap,
+                training=training,
+                bar=bar,
+                tempered=self._softmax,
+            )
+        labels, columns = labels_of_scores(logits, fill=exact is not None)
+        self.assignments_ = self._assign(logits[:, columns]).to(home)
+        return labels
+
+    def _assign(self, logits: Tensor) -> Tensor:
+        return logits.softmax(1) if self._softmax else logits.relu()
+
+
+class DMoN(NeuralBaseline):
+    """Modularity with a term against collapse (Tsitsulin, Palowitch, Perozzi, Müller, JMLR 2023).
+
+    The loss is `−tr(Sᵀ(A − ddᵀ / 2m)S) / 2m + √K ‖Σ_i s_i‖ / N − 1`.
+    """
+
+    def _loss(self, adjacency: Csr) -> Loss:
+        return cluster_losses.dmon_loss(adjacency)
+
+
+class MinCut(NeuralBaseline):
+    """The relaxed normalised cut (Bianchi, Grattarola, Alippi, ICML 2020).
+
+    The loss is `−tr(SᵀAS) / tr(SᵀDS) + ‖SᵀS / ‖SᵀS‖ − I / √K‖`.
+    """
+
+    def _loss(self, adjacency: Csr) -> Loss:
+        return cluster_losses.mincut_loss(adjacency)
+
+
+class Ortho(NeuralBaseline):
+    """MinCut's orthogonality term alone, `‖SᵀS / ‖SᵀS‖ − I / √K‖`: only the encoder sees links."""
+
+    def _loss(self, adjacency: Csr) -> Loss:
+        return cluster_losses.ortho_loss
+
+
+class DiffPool(NeuralBaseline):
+    """Link prediction and entropy (Ying et al., NeurIPS 2018): `‖A − SSᵀ‖ / N² + mean H(s_i)`."""
+
+    def _loss(self, adjacency: Csr) -> Loss:
+        return cluster_losses.diffpool_loss(adjacency)
+
+
+class NOCD(NeuralBaseline):
+    """Overlapping communities by the balanced Bernoulli–Poisson loss (Shchur, Günnemann, 2019).
+
+    `assignments_` holds non-negative strengths, whose rows need not sum to 1.
+    """
+
+    _softmax = False
+
+    def _loss(self, adjacency: Csr) -> Loss:
+        return cluster_losses.nocd_loss(adjacency)

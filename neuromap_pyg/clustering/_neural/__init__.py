@@ -1,0 +1,1 @@
+"""Training by gradient descent, for Neuromap and the neural baselines."""

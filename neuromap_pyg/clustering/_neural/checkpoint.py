@@ -1,0 +1,90 @@
+"""Let a killed fit resume.
+
+A fit is a fixed sequence of training runs with cheaper, repeatable steps between them. The file
+holds each run's latest state. A resumed fit repeats those steps, and each run picks up its state.
+"""
+
+import copy
+import hashlib
+import os
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import torch
+import torch.distributed as distributed
+from torch import Tensor
+
+from neuromap_pyg import __version__
+from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg.clustering._neural.scale import Scale
+
+FORMAT, VERSION = "neuromap_pyg.checkpoint", 1
+_HASH_ROWS = 1 << 16
+
+State = dict[str, Any]
+
+
+class Checkpoint:
+    """The file of one fit, named after its `settings` and `inputs`, so no other fit reads it."""
+
+    def __init__(self, scale: Scale, settings: str, inputs: Iterable[Tensor | Csr | None]) -> None:
+        assert scale.checkpoint is not None
+        self.interval, self.written = scale.checkpoint_seconds, time.monotonic()
+        self.writes = not scale.distributed or distributed.get_rank() == 0
+        digests: list[Any] = [_digest(settings, inputs)]
+        if scale.distributed:
+            mine, digests = digests[0], digests * distributed.get_world_size()
+            distributed.all_gather_object(digests, mine)
+        self.path = Path(scale.checkpoint) / f"neuromap-{_digest(''.join(digests), [])}.pt"
+        found: list[list[State]] = [[]]
+        if self.writes:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if self.path.exists():
+                found = [torch.load(self.path, map_location="cpu", weights_only=True)["runs"]]
+        if scale.distributed:
+            distributed.broadcast_object_list(found)
+        self.runs, self.current = found[0], -1
+
+    def next_run(self) -> State | None:
+        """The stored state of the training run that starts now, if it got that far."""
+        self.current += 1
+        return self.runs[self.current] if self.current < len(self.runs) else None
+
+    def offer(self, state: Callable[[], State], finished: bool) -> None:
+        due = time.monotonic() - self.written >= self.interval
+        if not self.writes or not (due or finished):
+            return
+        self.runs[self.current : self.current + 1] = [copy.deepcopy(state())]
+        if due:
+            save_atomically({"format": FORMAT, "version": VERSION, "runs": self.runs}, self.path)
+            self.written = time.monotonic()
+
+    def remove(self) -> None:
+        if self.writes:
+            self.path.unlink(missing_ok=True)
+
+
+def save_atomically(content: Any, path: str | os.PathLike[str]) -> None:
+    """A failed write must not destroy the earlier file at the same path."""
+    partial = Path(f"{os.fspath(path)}.{uuid4().hex}.part")
+    try:
+        with partial.open("wb") as file:
+            torch.save(content, file)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _digest(settings: str, inputs: Iterable[Tensor | Csr | None]) -> str:
+    digest = hashlib.sha256(f"{__version__} {settings}".encode())
+    for item in inputs:
+        for tensor in (item.ptr, item.col, item.weight) if isinstance(item, Csr) else (item,):
+            digest.update(repr(None if tensor is None else (tensor.shape, tensor.dtype)).encode())
+            for rows in () if tensor is None else torch.atleast_1d(tensor).split(_HASH_ROWS):
+                digest.update(rows.detach().cpu().contiguous().view(torch.uint8).numpy().data)
+    return digest.hexdigest()[:24]

@@ -1,0 +1,42 @@
+"""The checks that Neuromap and the neural baselines share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from neuromap_pyg._graph.features import Features, is_sparse, to_features
+from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg.clustering.base import check_cluster_count, check_positive
+
+
+def checked_counts(exact: Any, cap: Any, num_nodes: int) -> tuple[int | None, int | None]:
+    """`num_clusters` and `max_clusters`."""
+    exact = None if exact is None else check_cluster_count(exact, num_nodes)
+    cap = None if cap is None else check_positive(cap, "max_clusters")
+    if exact and cap and exact > cap:
+        raise ValueError(f"num_clusters={exact} exceeds max_clusters={cap}")
+    return exact, cap
+
+
+def constant_inputs(
+    graph: Graph, x: Tensor | None, device: torch.device, streamed: bool = False
+) -> tuple[Graph, Features | None]:
+    """The graph and finite float32 features on `device`, cut off from the caller's gradients.
+
+    With `streamed`, dense features stay where and as they are, to be read a block at a time.
+    """
+    weight = graph.outgoing.weight
+    if weight is not None and weight.requires_grad:
+        graph = Graph(graph.outgoing.with_weight(weight.detach()))
+    if graph.outgoing.to(device) is not graph.outgoing:
+        graph = graph.to(device)
+    if x is None:
+        return graph, None
+    x = x.detach()
+    streamed = streamed and x.is_floating_point() and not is_sparse(x)
+    features = x if streamed else to_features(x.to(device))
+    values = features if isinstance(features, Tensor) else features.values(torch.float32)
+    if values.numel() and not torch.stack(torch.aminmax(values)).float().isfinite().all():
+        raise ValueError("x must be finite in float32, but holds NaN or infinity")
+    return graph, features

@@ -1,0 +1,1 @@
+"""Neuromap. `estimator` runs a fit from start to end."""

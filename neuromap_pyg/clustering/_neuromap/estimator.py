@@ -1,0 +1,260 @@
+"""Community detection by gradient descent on the map equation."""
+
+import math
+import time
+from collections.abc import Mapping
+from numbers import Real
+from os import PathLike
+from typing import Any, Self
+
+import torch
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from neuromap_pyg._graph.convert import graph_and_features, share_and_features
+from neuromap_pyg._graph.features import Features
+from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._kernels.sparse.row_share import own_rows
+from neuromap_pyg.clustering._neural.checkpoint import Checkpoint
+from neuromap_pyg.clustering._neural.encoder_fit import Architecture, to_architecture
+from neuromap_pyg.clustering._neural.inputs import checked_counts, constant_inputs
+from neuromap_pyg.clustering._neural.scale import Scale
+from neuromap_pyg.clustering._neural.training import (
+    Training,
+    isolated_run,
+    progress_bar,
+    to_settings,
+)
+from neuromap_pyg.clustering._neuromap import model_file
+from neuromap_pyg.clustering._neuromap.candidates import (
+    FEW_CHANNELS,
+    MAX_DENSE_ASSIGNMENTS,
+    Descent,
+)
+from neuromap_pyg.clustering._neuromap.memberships import known_modularity, soft_memberships
+from neuromap_pyg.clustering._neuromap.predictors import LinkPredictor, Predictor
+from neuromap_pyg.clustering._neuromap.refinement import place_isolated, refined_labels
+from neuromap_pyg.clustering.base import Clusterer, check_seed, resolve_device
+from neuromap_pyg.functional._flow import FlowSettings, compute_flow
+from neuromap_pyg.functional._map_equation import codelength
+
+
+class Neuromap(Clusterer):
+    """Communities that minimise the soft map equation of a network's assignments.
+
+    After "The Map Equation Goes Neural" (Blöcker, Tan and Scholtes, NeurIPS 2024); see
+    `functional.codelength` for the loss. The default smooths the features over the links, starts a
+    prototype head from k-means and trains that. A named encoder follows the paper's protocol.
+    Weights and directions are honoured through the flow.
+
+    Args:
+        num_clusters: Return exactly this many non-empty clusters.
+        max_clusters: Return at most this many.
+        encoder: `"auto"`; `"linear"`, `"mlp"`, `"gcn"`, `"gin"`, `"gat"` or `"sage"`; an
+            `Architecture` or a mapping of its fields; or a module, called as
+            `forward(x[, edge_index[, edge_weight]]) -> logits [N, K]`. A copy of it is trained.
+        markov_time: Above 1 it favours fewer, larger clusters. `"auto"` is chosen from the data
+            for the default encoder's training, and is 1 otherwise.
+        refine: Whether `MapEquationSearch` improves the labels afterwards. `"auto"` does so
+            without `num_clusters` and without features that tell of the graph.
+        device: Where to train; `"auto"` is CUDA where there is one. Results return to the data's.
+        training: A `Training`, or a mapping of `epochs`, `patience`, `learning_rate`, `restarts`.
+        flow: `teleportation`, `teleport_to` and `recorded`, as in `compute_flow`.
+        scale: A `Scale`, or a mapping of `memory_budget`, `checkpoint` and `distributed`.
+        seed: Fixes the result on a given device. Torch's global random state is left as it was.
+        progress: Whether to show a progress bar; by default on a terminal, for longer fits.
+
+    Attributes:
+        labels_: int64 [N], ids 0..k-1.
+        assignments_: Soft memberships [N, k], in the order of the labels; rows sum to 1. Those of
+            a fit from links alone are a sparse tensor where N k exceeds 2²⁶. So are those of a
+            distributed fit or one beyond its memory budget, with each node's four largest shares.
+        codelength_: The hard codelength of `labels_` in bits, always at Markov time 1.
+        markov_time_: The Markov time of the stage that gave the labels.
+        history_: The soft codelength after each epoch of the restart that was kept.
+        used_features_: Whether the gradient stage read `data.x`.
+        unrefined_labels_: The gradient stage's labels if they were refined, otherwise `None`.
+        refine_seconds_: The time that refinement took.
+        predictor_: What `predict` uses; with an encoder, `.network.encoder` is the trained module.
+    """
+
+    predictor_: Predictor
+
+    def __init__(
+        self,
+        num_clusters: int | None = None,
+        max_clusters: int | None = None,
+        encoder: str | Mapping[str, Any] | Architecture | nn.Module = "auto",
+        markov_time: float | str = "auto",
+        refine: bool | str = "auto",
+        device: str | torch.device = "auto",
+        *,
+        training: Mapping[str, Any] | Training | None = None,
+        flow: Mapping[str, Any] | None = None,
+        scale: Mapping[str, Any] | Scale | None = None,
+        seed: int = 0,
+        progress: bool | None = None,
+    ) -> None:
+        self.num_clusters = num_clusters
+        self.max_clusters = max_clusters
+        self.encoder = encoder
+        self.markov_time = markov_time
+        self.refine = refine
+        self.device = device
+        self.training = training
+        self.flow = flow
+        self.scale = scale
+        self.seed = seed
+        self.progress = progress
+
+    @torch.inference_mode(False)
+    def fit(self, data: Any, y: None = None) -> Self:
+        """Cluster a PyG `Data`, an `adj` tensor, a SciPy matrix or a NetworkX graph."""
+        # Every other fit has a step that needs the whole graph, so each rank runs all of it.
+        if (
+            to_settings(Scale, self.scale, "scale").distributed
+            and isinstance(data, Data)
+            and data.edge_index is not None
+            and data.num_node_features >= FEW_CHANNELS
+            and self.encoder == "auto"
+            and self.refine is not True
+        ):
+            self.labels_ = self._cluster(*share_and_features(data, resolve_device(self.device)))
+            return self
+        return super().fit(data)
+
+    def _cluster(self, graph: Graph, x: Tensor | None) -> Tensor:
+        exact, cap = checked_counts(self.num_clusters, self.max_clusters, graph.outgoing.num_cols)
+        scale = to_settings(Scale, self.scale, "scale")
+        encoder = None if self.encoder == "auto" else to_architecture(self.encoder)
+        training = to_settings(Training, self.training, "training")
+        settings, choose_time = self._flow_settings(), self.markov_time == "auto"
+        if self.refine not in (True, False, "auto"):
+            raise ValueError(f"refine must be True, False or 'auto', not {self.refine!r}")
+        device, home = resolve_device(self.device), graph.device if x is None else x.device
+
+        with isolated_run(check_seed(self.seed), device):
+            graph, features = constant_inputs(graph, x, device, streamed=encoder is None)
+            checkpoint = self._checkpoint(scale, graph, features)
+            flow = compute_flow(graph, **settings)
+            with progress_bar("Neuromap", self.progress) as bar:
+                descent = Descent(
+                    graph,
+                    flow,
+                    exact,
+                    cap,
+                    training,
+                    bar,
+                    scale.budget_on(device),
+                    checkpoint,
+                    bool(self.refine),
+                )
+                if encoder is None:
+                    result = descent.with_default(features, choose_time)
+                else:
+                    result = descent.with_encoder(encoder, features)
+            labels, predictor = result.labels, result.predictor
+            self.history_, self.used_features_ = result.history, predictor is not None
+            self.markov_time_ = settings["markov_time"] * result.time_factor
+            self.unrefined_labels_: Tensor | None = None
+            self.refine_seconds_ = 0.0
+
+            if (predictor is None and not exact) if self.refine == "auto" else self.refine:
+                started, predictor = time.perf_counter(), None
+                self.unrefined_labels_, self.markov_time_ = labels.to(home), settings["markov_time"]
+                labels = refined_labels(flow, labels, exact, cap)
+                self.refine_seconds_ = time.perf_counter() - started
+            if predictor is None:
+                if features is not None:
+                    labels = place_isolated(graph.undirected, features, labels, bool(exact))
+                predictor = LinkPredictor(labels, known_modularity(graph.undirected, labels))
+                assignments = soft_memberships(flow, labels)
+                if assignments.numel() <= MAX_DENSE_ASSIGNMENTS:
+                    assignments = assignments.to_dense()
+            else:
+                assignments = result.assignments
+            self.assignments_, self.predictor_ = assignments.to(home), predictor
+
+            if settings["markov_time"] != 1:
+                flow = compute_flow(graph, **settings | {"markov_time": 1.0})
+            self.codelength_ = float(codelength(flow.double(), labels[own_rows(graph.outgoing)]))
+        if checkpoint is not None:
+            checkpoint.remove()
+        return labels.to(home)
+
+    def _checkpoint(self, scale: Scale, graph: Graph, x: Features | None) -> Checkpoint | None:
+        if scale.checkpoint is None:
+            return None
+        arguments = self.get_params(deep=False) | {"scale": None, "progress": None}
+        weights = self.encoder.state_dict().values() if isinstance(self.encoder, nn.Module) else []
+        known = [weight for weight in weights if not nn.parameter.is_lazy(weight)]
+        return Checkpoint(scale, f"{arguments} {graph.device.type}", [graph.outgoing, x, *known])
+
+    def _flow_settings(self) -> dict[str, Any]:
+        if isinstance(self.flow, Mapping) and "markov_time" in self.flow:
+            raise ValueError("markov_time is an argument of Neuromap itself, not a key of flow")
+        value = 1.0 if self.markov_time == "auto" else self.markov_time
+        if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+            raise ValueError(f"markov_time must be 'auto' or positive and finite, not {value!r}")
+        return vars(to_settings(FlowSettings, self.flow, "flow")) | {"markov_time": float(value)}
+
+    def memberships(self, threshold: float = 0.15) -> Tensor:
+        """Overlapping communities as a sparse boolean matrix [N, k].
+
+        A node belongs to its own cluster and to each with an assignment of at least `threshold`.
+        """
+        check_is_fitted(self)
+        if not 0 < threshold <= 1:
+            raise ValueError(f"threshold must be above 0 and at most 1, not {threshold!r}")
+        shares, labels = self.assignments_, self.labels_
+        if shares.is_sparse:
+            shares = shares.coalesce()
+            index = shares.indices()[:, shares.values() >= threshold]
+        else:
+            index = (shares >= threshold).nonzero().T
+        own = torch.stack([torch.arange(len(labels), device=labels.device), labels])
+        index = torch.cat([index, own], 1)
+        ones = torch.ones_like(index[0], dtype=torch.bool)
+        return torch.sparse_coo_tensor(index, ones, shares.shape, check_invariants=False).coalesce()
+
+    @torch.no_grad()
+    def predict(self, data: Any) -> Tensor:
+        """The fitted clusters' ids [N] for another graph, or for this one with new nodes.
+
+        A model fitted on features labels any graph with such features. Otherwise, and after
+        refinement, the fitted nodes must come first and keep their labels; each new node joins its
+        neighbours, or gets -1 if no path leads to a fitted node.
+        """
+        check_is_fitted(self)
+        graph, x = graph_and_features(data)
+        device = resolve_device(self.device)
+        predictor = model_file.moved(self.predictor_, device)
+        with torch.autocast(device.type, enabled=False):
+            return predictor.predict(*constant_inputs(graph, x, device)).to(graph.device)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted model as tensors and plain values, which `weights_only=True` reads."""
+        check_is_fitted(self)
+        model_file.save(self, path)
+
+    @classmethod
+    def load(
+        cls,
+        path: str | PathLike[str],
+        *,
+        encoder: nn.Module | None = None,
+        device: str | torch.device = "auto",
+    ) -> Self:
+        """A saved model, with its results on the CPU.
+
+        Args:
+            encoder: For a model with your own module, a module of the same shape: files hold
+                no code.
+            device: Where `predict` and further fits run.
+        """
+        arguments, results = model_file.load(path, encoder)
+        model = cls(**arguments, device=device)
+        for name, value in results.items():
+            setattr(model, name, value)
+        return model

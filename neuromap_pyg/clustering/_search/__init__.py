@@ -1,0 +1,1 @@
+"""The map equation minimised by discrete moves. `estimator` is the way in."""

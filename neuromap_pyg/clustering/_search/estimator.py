@@ -1,0 +1,151 @@
+"""The map equation minimised by discrete search."""
+
+import math
+import random
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuromap_pyg._graph.graph import Graph, is_integer
+from neuromap_pyg._kernels.runtime.threads import array, run_ranges
+from neuromap_pyg.clustering._search.coarse_graph import Level, compact
+from neuromap_pyg.clustering._search.tree import best_tree
+from neuromap_pyg.clustering._search.two_level import Multilevel
+from neuromap_pyg.clustering.base import Clusterer, check_positive, check_seed
+from neuromap_pyg.functional._flow import Flow, compute_flow
+
+TOLERANCE = 1e-3
+
+
+class MapEquationSearch(Clusterer):
+    """The hard partition with the shortest `codelength`, by node moves, merges and splits.
+
+    It minimises what Infomap does (Rosvall, Bergstrom, 2008 and 2011), with cycles after the
+    Leiden method (Traag, Waltman, van Eck, 2019). It follows weights and direction, ignores
+    features, and runs on the CPU in O(N + E) memory.
+
+    Args:
+        markov_time: Above 1 it favours fewer, larger clusters.
+        teleportation: As in `compute_flow`.
+        teleport_to: As in `compute_flow`.
+        recorded: As in `compute_flow`.
+        hierarchy: Whether to search for modules within modules.
+        trials: Independent searches, on `torch.get_num_threads()` threads; the best is kept.
+        tolerance: Stop once a cycle saves less than this share of the codelength.
+        seed: Fixes the result, whatever the number of threads.
+
+    Attributes:
+        levels_: The assignments, finest first, as `codelength` takes them: the nodes' modules [N],
+            then each module's parent. `labels_` is the first, and without `hierarchy` the only one.
+        codelength_: Of `levels_`, in bits.
+    """
+
+    levels_: list[Tensor]
+    codelength_: float
+
+    def __init__(
+        self,
+        *,
+        markov_time: float = 1.0,
+        teleportation: float = 0.15,
+        teleport_to: str = "links",
+        recorded: bool = False,
+        hierarchy: bool = False,
+        trials: int = 1,
+        tolerance: float = TOLERANCE,
+        seed: int = 0,
+    ) -> None:
+        self.markov_time = markov_time
+        self.teleportation = teleportation
+        self.teleport_to = teleport_to
+        self.recorded = recorded
+        self.hierarchy = hierarchy
+        self.trials = trials
+        self.tolerance = tolerance
+        self.seed = seed
+
+    @torch.no_grad()
+    def _cluster(self, graph: Graph, x: Tensor | None) -> Tensor:
+        flow = compute_flow(
+            graph if graph.device.type == "cpu" else graph.to("cpu"),
+            teleportation=self.teleportation,
+            teleport_to=self.teleport_to,
+            recorded=self.recorded,
+            markov_time=self.markov_time,
+        )
+        levels, self.codelength_ = _search(
+            flow, None, self.hierarchy, self.trials, self.tolerance, self.seed
+        )
+        self.levels_ = [level.to(graph.device) for level in levels]
+        return self.levels_[0]
+
+
+def search_modules(
+    flow: Flow,
+    labels: Tensor | None = None,
+    *,
+    trials: int = 1,
+    tolerance: float = TOLERANCE,
+    seed: int = 0,
+) -> Tensor:
+    """`MapEquationSearch` on a computed flow: int64 labels [N] with ids 0..k-1, on its device.
+
+    Args:
+        flow: From `compute_flow`. In a batch no module spans two graphs.
+        labels: A partition [N] to start from. Its modules may be split or merged, and the result's
+            codelength is never above its own.
+        trials: As in `MapEquationSearch`, like `tolerance` and `seed`.
+    """
+    return _search(flow, labels, False, trials, tolerance, seed)[0][0]
+
+
+def search_hierarchy(
+    flow: Flow,
+    labels: Tensor | None = None,
+    *,
+    trials: int = 1,
+    tolerance: float = TOLERANCE,
+    seed: int = 0,
+) -> list[Tensor]:
+    """As `search_modules`, but a tree: the nodes' modules [N], then each module's parent."""
+    return _search(flow, labels, True, trials, tolerance, seed)[0]
+
+
+def _search(
+    flow: Flow, labels: Tensor | None, hierarchy: bool, trials: int, tolerance: float, seed: int
+) -> tuple[list[Tensor], float]:
+    """The best trial's levels, and its codelength summed over the graphs."""
+    if not isinstance(flow, Flow):
+        raise TypeError(f"flow must come from compute_flow, but is a {type(flow).__name__}")
+    if not 0 <= tolerance < math.inf:
+        raise ValueError(f"tolerance must be finite and non-negative, not {tolerance!r}")
+    trials, seed, device = check_positive(trials, "trials"), check_seed(seed), flow.device
+    flow = flow if device.type == "cpu" else flow.to("cpu")
+    start = None if labels is None else _checked_start(labels, flow)
+    if flow.num_nodes == 0:
+        return [torch.empty(0, dtype=torch.long, device=device)], 0.0
+    leaves = Level.of_flow(flow)
+
+    def run_trial(trial: int, _: int) -> tuple[float, list[np.ndarray]]:
+        search = Multilevel(random.Random(trial << 32 | seed), tolerance)
+        found = search.best_partition(leaves, start)
+        if not hierarchy:
+            return found.costs().sum(), [compact(found.labels)]
+        tree = best_tree(search, leaves, compact(found.labels))
+        return tree.cost, tree.parents
+
+    cost, levels = min(run_ranges(run_trial, list(range(trials + 1))), key=lambda run: run[0])
+    bits = max(float(cost) / math.log(2) + float(array(flow.node_entropy).sum()), 0.0)
+    return [torch.from_numpy(level).to(device) for level in levels], bits
+
+
+def _checked_start(labels: Tensor, flow: Flow) -> np.ndarray:
+    if not (
+        isinstance(labels, Tensor) and is_integer(labels) and labels.shape == (flow.num_nodes,)
+    ):
+        raise ValueError(f"labels must be an integer tensor of shape ({flow.num_nodes},)")
+    start = labels.cpu().unique(return_inverse=True)[1]
+    if flow.batch is not None:
+        start = (flow.batch * flow.num_nodes + start).unique(return_inverse=True)[1]
+    return array(start)

@@ -1,0 +1,135 @@
+"""The map equation of hard, soft and nested assignments."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from neuromap_pyg._kernels.map_equation.cluster_sums import cluster_sums
+from neuromap_pyg._kernels.map_equation.within_labels import weight_within
+from neuromap_pyg._kernels.sparse.row_share import over_ranks
+from neuromap_pyg._kernels.sparse.segment_matmul import segment_matmul
+from neuromap_pyg.functional import _assignments as assignments
+from neuromap_pyg.functional._flow import SOURCE, TARGET, Flow, plogp, safe_log2
+
+# The rows of "words" [B, 3, K]: how often each cluster's enter word, its exit word and its whole
+# codebook are used.
+ENTER, EXIT, CODEBOOK = range(3)
+
+
+def codelength(flow: Flow, s: Tensor | Sequence[Tensor], *, from_logits: bool = False) -> Tensor:
+    r"""The map equation, in bits per step of the walker.
+
+    With :math:`C = S^\top F S`, :math:`f(x) = x \log_2 x`, and the exit and enter flows the row
+    and column sums of C without its diagonal,
+
+    .. math:: L = f(\sum enter) - \sum f(enter) - \sum f(exit) + \sum f(exit + S^\top p)
+        - \sum f(p)
+
+    (Rosvall and Bergstrom, PNAS 2008; soft form: Blöcker, Tan and Scholtes, NeurIPS 2024). C is
+    never built. A soft value can lie below that of every hard partition, so compare methods by
+    the codelength of their labels.
+
+    Args:
+        flow: From `compute_flow`.
+        s: Integer labels [N] or probabilities [N, K]. A list, finest first, is a hierarchy: each
+            further level assigns the clusters of the level before, as labels [K] or
+            probabilities [K, K'] ([B, K, K'] to differ by graph). Where all levels are labels
+            and K < N, a level of length N is read as each node's cluster at that level.
+        from_logits: Whether float assignments are logits. This is faster, and on a GPU it spares
+            the wait for the check that rows sum to 1.
+
+    Returns:
+        A scalar, or [B] where the flow has a batch.
+    """
+    if not isinstance(flow, Flow):
+        raise TypeError(f"flow must come from compute_flow, but is a {type(flow).__name__}")
+    levels = assignments.checked_levels(s, flow)
+    dtype = flow.dtype
+    for level in levels:
+        dtype = torch.float64 if level.dtype == torch.float64 else dtype
+    if any(level.is_floating_point() for level in levels):
+        words = _soft_words(flow, levels, from_logits, dtype)
+    else:
+        words = _hard_words(flow, levels)
+    bits = flow.node_entropy + _TwoLevelBits.apply(words[-1])
+    for finer in words[:-1]:  # its enter words are in its parents' codebooks, not in an index
+        bits = bits + _TwoLevelBits.apply(finer) - plogp(finer[:, ENTER].sum(1))
+    return (bits.squeeze(0) if flow.batch is None else bits).to(dtype)
+
+
+def bits_of_sums(sums: Tensor, to_words: Tensor, node_entropy: Tensor) -> Tensor:
+    """The two-level codelength [B] from `cluster_sums`, which add up over shares of a graph."""
+    return node_entropy + _TwoLevelBits.apply(_words(sums, to_words))
+
+
+class _TwoLevelBits(torch.autograd.Function):
+    """The codelength less the nodes' entropy. Its logarithms are also its gradient, which spares
+    the dozens of tiny autograd steps that would outlast the sparse pass on a small graph."""
+
+    @staticmethod
+    def forward(ctx: Any, words: Tensor) -> Tensor:
+        lengths = safe_log2(words)
+        lengths[:, :CODEBOOK].neg_()
+        lengths[:, ENTER].add_(safe_log2(words[:, ENTER].sum(1, keepdim=True)))
+        bits = (words * lengths).sum((1, 2))
+        lengths[:, EXIT].sub_(1 / math.log(2))
+        lengths[:, CODEBOOK].add_(1 / math.log(2))
+        ctx.save_for_backward(lengths)
+        return bits
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return grad.view(-1, 1, 1) * ctx.saved_tensors[0]
+
+
+def _words(sums: Tensor, to_words: Tensor) -> Tensor:
+    words = torch.bmm(to_words, sums)
+    if sums.size(1) <= TARGET:  # jumps are not recorded
+        return words
+    source, target = sums[:, SOURCE], sums[:, TARGET]
+    jumps_in = target * (source.sum(1, keepdim=True) - source)
+    jumps_out = source * (target.sum(1, keepdim=True) - target)
+    return words + torch.stack([jumps_in, jumps_out, jumps_out], 1)
+
+
+def _above(words: Tensor, children_enter: Tensor) -> Tensor:
+    """Clusters of clusters: their codebooks name their children, not their nodes."""
+    return torch.stack([words[:, ENTER], words[:, EXIT], words[:, EXIT] + children_enter], 1)
+
+
+def _soft_words(
+    flow: Flow, levels: list[Tensor], from_logits: bool, dtype: torch.dtype
+) -> list[Tensor]:
+    def words_of(scores: Tensor, are_logits: bool) -> Tensor:
+        sums = cluster_sums(scores, flow.link_counts, flow.masses, flow.node_ptr, are_logits)
+        return _words(sums, flow.to_words)
+
+    if len(levels) == 1:
+        return [words_of(assignments.as_scores(levels[0], from_logits, dtype), from_logits)]
+    nodes, *parents = assignments.as_matrices(levels, flow, from_logits, dtype)
+    words = [words_of(nodes, False)]
+    for parent in parents:
+        nodes = segment_matmul(nodes, parent, flow.node_ptr)
+        children_enter = (words[-1][:, ENTER, :, None] * parent).sum(1)
+        words.append(_above(words_of(nodes, False), children_enter))
+    return words
+
+
+def _hard_words(flow: Flow, levels: list[Tensor]) -> list[Tensor]:
+    words: list[Tensor] = []
+    for slots, width, parent in assignments.as_nested_labels(levels, flow):
+        within = weight_within(flow.link_counts, slots)
+        per_node = torch.cat([flow.masses.T, within.unsqueeze(0)])
+        table = flow.num_graphs, width
+        sums = per_node.new_zeros(len(per_node), math.prod(table)).index_add(1, slots, per_node)
+        sums = over_ranks(flow.link_counts, sums)
+        level = _words(sums.unflatten(1, table).transpose(0, 1), flow.to_words)
+        if parent is not None:
+            children_enter = level.new_zeros(math.prod(table))
+            children_enter = children_enter.index_add(0, parent, words[-1][:, ENTER].flatten())
+            level = _above(level, children_enter.view(table))
+        words.append(level)
+    return words
