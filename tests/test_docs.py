@@ -1,19 +1,57 @@
+import doctest
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MODULES_WITH_EXAMPLES = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted(ROOT.glob("neuromap_pyg/**/*.py"))
+    if ">>> " in path.read_text(encoding="utf-8")
+]
+PUBLIC_NAMES = [
+    (page.stem, name)
+    for page in sorted(ROOT.glob("docs/api/*.rst"))
+    for name in import_module(f"neuromap_pyg.{page.stem}").__all__
+]
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
+def test_examples_run_and_links_resolve(page):
     text = page.read_text(encoding="utf-8")
     for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)]*\)", text):
         assert (page.parent / target).exists(), f"{page.name} links to the missing {target}"
-    monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}
     for block in re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         padding = "\n" * text.count("\n", 0, block.start(1))  # tracebacks give the page's lines
         exec(compile(padding + block[1], str(page), "exec"), namespace)
+
+
+@pytest.mark.parametrize("module_name", MODULES_WITH_EXAMPLES)
+def test_docstring_examples_give_what_they_show(module_name, tmp_path_factory, monkeypatch):
+    module = import_module(module_name)
+    runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
+    for example in doctest.DocTestFinder().find(module):
+        # A reader has imported the documented name, and nothing else of its module.
+        name = example.name.removeprefix(f"{module_name}.").partition(".")[0]
+        example.globs = {"__name__": "example", name: getattr(module, name, None)}
+        monkeypatch.chdir(tmp_path_factory.mktemp("example"))
+        runner.run(example)
+    assert runner.tries > 0
+    assert runner.failures == 0
+
+
+def test_the_reference_lists_every_public_name():
+    subpackages = {path.parent.name for path in ROOT.glob("neuromap_pyg/[!_]*/__init__.py")}
+    assert {subpackage for subpackage, _ in PUBLIC_NAMES} == subpackages
+    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    listed = re.findall(r"`(?:\w+\.)?(\w+)`", page)
+    assert {name for _, name in PUBLIC_NAMES} <= set(listed)
