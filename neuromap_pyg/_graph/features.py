@@ -1,8 +1,11 @@
-"""Node features as the encoders read them: dense, or compressed rows where most are zero."""
+"""Node features: dense, or compressed rows where most are zero."""
 
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
+from neuromap_pyg._graph.checks import check_same_device
+from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.spmm import spmm
 
@@ -11,6 +14,17 @@ Features = Tensor | Csr
 # Up to this share of non-zeros a sparse product beats the dense one.
 _SPARSE_DENSITY = 0.1
 _DENSITY_SAMPLE = 256
+
+
+def features_of(data: GraphLike, num_nodes: int) -> Tensor | None:
+    """A `Data`'s `x` as [N, F], outside autograd. No other form of a graph has features."""
+    if not isinstance(data, Data) or data.x is None or data.x.numel() == 0:
+        return None
+    x = data.x.detach()
+    check_same_device(edge_index=data.edge_index, x=x)
+    if x.dim() not in (1, 2) or x.size(0) != num_nodes:
+        raise ValueError(f"x must have shape [{num_nodes}, F], not {tuple(x.shape)}")
+    return x.unsqueeze(1) if x.dim() == 1 else x
 
 
 def to_features(x: Features, dtype: torch.dtype = torch.float32) -> Features:
@@ -38,6 +52,10 @@ def is_sparse(x: Tensor) -> bool:
 
 def num_channels(x: Features) -> int:
     return x.num_cols if isinstance(x, Csr) else x.size(1)
+
+
+def transposed(x: Features) -> Features:
+    return x.transposed if isinstance(x, Csr) else x.T
 
 
 def times(x: Features, weight: Tensor) -> Tensor:

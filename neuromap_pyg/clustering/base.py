@@ -9,7 +9,8 @@ import torch
 from sklearn.base import BaseEstimator
 from torch import Tensor
 
-from neuromap_pyg._graph.convert import graph_and_features
+from neuromap_pyg._graph.convert import GraphLike, to_single_graph
+from neuromap_pyg._graph.features import features_of
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.sparse.csr import Csr
 
@@ -26,9 +27,10 @@ class Clusterer(BaseEstimator, ABC):
 
     labels_: Tensor
 
-    def fit(self, data: Any, y: None = None) -> Self:
+    def fit(self, data: GraphLike, y: None = None) -> Self:
         """Cluster a PyG `Data`, an `adj` tensor, a SciPy matrix or a NetworkX graph."""
-        graph, x = graph_and_features(data)
+        graph = to_single_graph(data)
+        x = features_of(data, graph.num_nodes)
         if graph.num_nodes == 0:
             raise ValueError("the graph has no nodes to cluster")
         with plain_float32():
@@ -36,7 +38,7 @@ class Clusterer(BaseEstimator, ABC):
         self.labels_ = labels.unique(return_inverse=True)[1]
         return self
 
-    def fit_predict(self, data: Any, y: None = None) -> Tensor:
+    def fit_predict(self, data: GraphLike, y: None = None) -> Tensor:
         """Fit, and return `labels_`."""
         return self.fit(data).labels_
 

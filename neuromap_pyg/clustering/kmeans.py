@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg.clustering.base import check_cluster_count, check_positive
+from neuromap_pyg.clustering.labels import fill_empty_clusters
 
 # Distances held at once: what a CPU's cache holds, and what keeps a GPU busy.
 _CPU_BLOCK, _GPU_BLOCK = 1 << 19, 1 << 26
@@ -73,7 +74,10 @@ def kmeans(
     if not inertia.isfinite():
         raise ValueError("points must be finite, but hold NaN, infinity or overflowing values")
     centers = centers[0] + origin
-    _fill_empty_clusters(points, labels, distance, centers)
+    nearest = labels.clone()
+    fill_empty_clusters(labels, k, lambda _: -distance)
+    moved = labels != nearest
+    centers[labels[moved]] = points[moved].to(centers.dtype)
     return KMeansResult(labels, centers, inertia)
 
 
@@ -152,16 +156,3 @@ def _scores(block: Tensor, centers: Tensor) -> Tensor:
     flat = centers.flatten(0, 1)
     scores = torch.addmm(flat.square().sum(1, keepdim=True), flat, block.T, alpha=-2)
     return scores.view(*centers.shape[:2], len(block))
-
-
-def _fill_empty_clusters(points: Tensor, labels: Tensor, distance: Tensor, centers: Tensor) -> None:
-    """Give each empty cluster one of the farthest points whose own cluster can spare it."""
-    empty = (torch.bincount(labels, minlength=len(centers)) == 0).nonzero().flatten()
-    if len(empty) == 0:
-        return
-    order = distance.argsort(descending=True, stable=True)
-    rank, ordered = torch.arange(len(order), device=order.device), labels[order]
-    keeper = rank.new_zeros(len(centers)).scatter_reduce_(0, ordered, rank, "amax")
-    spare = order[rank != keeper[ordered]][: len(empty)]
-    labels[spare] = empty
-    centers[empty] = points[spare].to(centers.dtype)

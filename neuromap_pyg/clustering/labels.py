@@ -12,22 +12,23 @@ def labels_of_scores(scores: Tensor, fill: bool) -> tuple[Tensor, Tensor]:
     With `fill`, a column that wins no node takes the node that loses least by moving there.
     """
     top, labels = scores.max(1)
-    return compact_labels(labels, scores.size(1), (lambda k: top - scores[:, k]) if fill else None)
+    if fill:
+        fill_empty_clusters(labels, scores.size(1), lambda column: top - scores[:, column])
+    columns, labels = labels.unique(return_inverse=True)
+    return labels, columns
 
 
-def compact_labels(
-    labels: Tensor, width: int, regret_of: Callable[[int], Tensor] | None
-) -> tuple[Tensor, Tensor]:
-    """`labels_of_scores` from the best columns, and what each node loses in a given column."""
-    sizes = torch.bincount(labels, minlength=width)
-    if regret_of is not None:
-        for column in (sizes == 0).nonzero().flatten().tolist():
-            regret = regret_of(column).nan_to_num()
-            node = regret.masked_fill(sizes[labels] < 2, torch.inf).argmin()
-            sizes[labels[node]] -= 1
-            labels[node], sizes[column] = column, 1
-    used = sizes > 0
-    return (used.cumsum(0) - 1)[labels], used.nonzero().flatten()
+def fill_empty_clusters(labels: Tensor, count: int, regret_of: Callable[[int], Tensor]) -> None:
+    """Move to each empty cluster the node of least regret that its own cluster can spare.
+
+    `regret_of(cluster)` [N] is what each node loses by moving there. `labels` is overwritten.
+    """
+    sizes = torch.bincount(labels, minlength=count)
+    for cluster in (sizes == 0).nonzero().flatten().tolist():
+        regret = regret_of(cluster).nan_to_num()
+        node = regret.masked_fill(sizes[labels] < 2, torch.inf).argmin()
+        sizes[labels[node]] -= 1
+        labels[node], sizes[cluster] = cluster, 1
 
 
 def majority(groups: Tensor, labels: Tensor, weight: Tensor, num_groups: int) -> Tensor:

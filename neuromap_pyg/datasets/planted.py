@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from neuromap_pyg._graph.graph import MAX_NODES
+from neuromap_pyg._graph.checks import MAX_NODES
 
 _LOW_BITS = 2**32 - 1  # a link is one int64 key: source << 32 | target
 

@@ -13,7 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.graph import Graph, is_integer
+from neuromap_pyg._graph.checks import is_integer
+from neuromap_pyg._graph.convert import to_single_graph
+from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.functional._flow import Flow, compute_flow
 
 _FORMULA = re.compile(r"(?!-\d+\Z)'*(\s*[-=+@＝＋－＠]|[\t\r\n])")
@@ -45,8 +47,6 @@ def write_communities(
         formats: Which of the four to write.
         stem: The files' name.
     """
-    from neuromap_pyg._graph.convert import graph_and_features
-
     formats = list(dict.fromkeys([formats] if isinstance(formats, str) else formats))
     if unknown := [form for form in formats if form not in _WRITERS]:
         raise ValueError(f"unknown format {unknown[0]!r}; choose from {', '.join(_WRITERS)}")
@@ -54,7 +54,7 @@ def write_communities(
     for path in paths:
         if path.exists():
             raise FileExistsError(f"{path} holds an earlier result; choose another folder")
-    result = _Result.of(data, graph_and_features(data)[0], labels, assignments, flow)
+    result = _Result.of(data, to_single_graph(data), labels, assignments, flow)
 
     with ExitStack() as undo:
         for form, path in zip(formats, paths, strict=True):

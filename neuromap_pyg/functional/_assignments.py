@@ -6,9 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.graph import is_integer
+from neuromap_pyg._graph.checks import is_integer
 from neuromap_pyg._kernels.map_equation.cluster_sums import ROW_SUM_TOLERANCE, checked_probabilities
-from neuromap_pyg._kernels.sparse.row_share import at_columns
 from neuromap_pyg.functional._flow import Flow
 
 
@@ -17,7 +16,7 @@ def checked_levels(s: Tensor | Sequence[Tensor], flow: Flow) -> list[Tensor]:
     levels: list[Any] = list(s) if isinstance(s, list | tuple) else [s]
     if not levels:
         raise ValueError("s is an empty list; a hierarchy needs at least one level")
-    if flow.is_shared and len(levels) > 1:
+    if flow.ranks.is_distributed and len(levels) > 1:
         raise ValueError("a graph shared by ranks takes one level of assignments, not a hierarchy")
     for depth, level in enumerate(levels):
         if not isinstance(level, Tensor):
@@ -107,8 +106,8 @@ def as_nested_labels(
 
 
 def _slots(labels: Tensor, flow: Flow) -> tuple[Tensor, int]:
-    if flow.is_shared:  # the ranks must number the clusters alike
-        ids = at_columns(flow.link_counts, labels).unique()
+    if flow.ranks.is_distributed:  # the ranks must number the clusters alike
+        ids = flow.ranks.gather(labels).unique()
         return torch.searchsorted(ids, labels.contiguous()), len(ids)
     width = _num_ids(labels)
     if width > len(labels):  # large ids cost no memory

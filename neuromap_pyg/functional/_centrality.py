@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.graph import Graph, check_same_device, checked_weights, to_graph
+from neuromap_pyg._graph.checks import check_same_device, checked_weights
+from neuromap_pyg._graph.convert import to_graph
+from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.per_graph import (
     divide,
     l1_normalised,

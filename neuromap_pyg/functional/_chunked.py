@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from neuromap_pyg._kernels.map_equation.cluster_sums import cluster_sums, sums_given_product
+from neuromap_pyg._kernels.map_equation.cluster_sums import sums_given_product
 from neuromap_pyg._kernels.runtime.backend import new_matrix
 from neuromap_pyg._kernels.runtime.ops import widened
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.spmm import product
 from neuromap_pyg.functional._flow import Flow
-from neuromap_pyg.functional._map_equation import bits_of_sums
+from neuromap_pyg.functional._map_equation import bits_of_sums, soft_sums
 
 # Arrays [rows, K] alive in a step: logits, S, Y and the gradient, and one for the caller's model.
 _ARRAYS_PER_STEP = 5
@@ -51,9 +51,9 @@ def chunked_sums(flow: Flow, logits_of: Callable[[slice], Tensor], memory_budget
     size, width = flow.num_nodes, probe.size(1)
     rows_in_budget = memory_budget / (width * probe.element_size())
     # Ranks must keep in step, so a share is never cut further.
-    if _ARRAYS_PER_STEP * size <= rows_in_budget or flow.is_shared:
+    if _ARRAYS_PER_STEP * size <= rows_in_budget or flow.ranks.is_distributed:
         logits = _checked_logits(logits_of, slice(0, size), flow, width)
-        return cluster_sums(logits, flow.link_counts, flow.masses, flow.node_ptr, True)
+        return soft_sums(flow, logits, from_logits=True)
     if not rows_in_budget >= 2 * _ARRAYS_PER_STEP * _MIN_CHUNK_ROWS:
         least = 2 * _ARRAYS_PER_STEP * _MIN_CHUNK_ROWS * width * probe.element_size()
         raise ValueError(f"memory_budget is in bytes: give at least {least}, not {memory_budget}")

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.spmm import entry_dots, spmm
+from neuromap_pyg.functional._modularity import ClusterWeights, modularity
 
 Loss = Callable[[Tensor], Tensor]
 
@@ -21,12 +22,11 @@ _TINY = 1e-15
 def dmon_loss(adjacency: Csr) -> Loss:
     """Negative modularity plus the collapse term `√K ‖Σ_i s_i‖ / N − 1`."""
     degree = adjacency.row_sums()
-    total = degree.sum().clamp_min(_TINY)
 
     def loss(s: Tensor) -> Tensor:
-        expected = ((degree / total).to(s.dtype) @ s).square().sum()
+        volume = (degree.to(s.dtype) @ s).double()
         collapse = s.sum(0).norm() * s.size(1) ** 0.5 / len(s) - 1
-        return expected - _within(adjacency, s) / total + collapse
+        return collapse - modularity(ClusterWeights(volume, volume, _within(adjacency, s)))
 
     return loss
 

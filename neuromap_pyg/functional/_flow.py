@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.graph import Graph, to_graph
+from neuromap_pyg._graph.convert import GraphLike, to_graph
+from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._graph.ranks import Ranks
 from neuromap_pyg._kernels.sparse.csr import Csr
-from neuromap_pyg._kernels.sparse.row_share import RowShare, at_columns
-from neuromap_pyg._kernels.sparse.spmm import spmm
+from neuromap_pyg._kernels.sparse.propagate import reciprocal
 from neuromap_pyg.functional._random_walk import visit_rates
 
 _VISIT_TOLERANCE = 1e-11
@@ -41,6 +42,7 @@ class Flow:
     dtype: torch.dtype
     adjacency: Csr  #: A, which pooling coarsens
     is_symmetric: bool  #: whether A is
+    ranks: Ranks
 
     @property
     def node_flow(self) -> Tensor:
@@ -71,11 +73,6 @@ class Flow:
         return self.masses.size(0)
 
     @property
-    def is_shared(self) -> bool:
-        """Whether this is one rank's share of a flow, from `share_graph`."""
-        return isinstance(self.link_counts, RowShare)
-
-    @property
     def num_graphs(self) -> int:
         return self.link_unit.size(0)
 
@@ -103,8 +100,7 @@ class Flow:
         if "flow_state" not in data:
             raise ValueError("the data holds no flow; apply the AddFlow transform first")
         state = data.flow_state.double()
-        weight = None if data.edge_weight is None else data.edge_weight.flatten()
-        graph = to_graph(data.edge_index, weight, len(state), data.batch)
+        graph = to_graph(data, num_nodes=len(state))
         return _assemble(graph, Walk.unpack(state, graph))
 
     def __repr__(self) -> str:
@@ -116,7 +112,7 @@ class Flow:
 
 @torch.compiler.disable
 def compute_flow(
-    adj: Tensor | Graph,
+    adj: GraphLike,
     edge_weight: Tensor | None = None,
     num_nodes: int | None = None,
     *,
@@ -194,7 +190,7 @@ class FlowSettings:
         if self.teleport_to == "nodes":
             target = _shares(graph, torch.ones_like(strength))
         elif graph.is_symmetric and not graph.requires_grad and not self.recorded:
-            unit = _reciprocal(graph.graph_total(strength)).expand_as(strength)
+            unit = reciprocal(graph.graph_total(strength)).expand_as(strength)
             return Walk(unit * self.markov_time, strength * unit, None, True)
         else:
             target = _shares(graph, graph.incoming.row_sums() if self.recorded else strength)
@@ -203,10 +199,10 @@ class FlowSettings:
         linked = strength > 0
         if self.recorded:
             source = torch.where(linked, self.teleportation * rates, rates)
-            factor = damping * self.markov_time * rates * _reciprocal(strength)
+            factor = damping * self.markov_time * rates * reciprocal(strength)
             return Walk(factor, rates, torch.stack([source, target], 1), False)
-        factor = _shares(graph, rates * linked) * _reciprocal(strength)
-        arriving = spmm(graph.incoming, factor.unsqueeze(1)).squeeze(1)
+        factor = _shares(graph, rates * linked) * reciprocal(strength)
+        arriving = _arriving(graph, factor)
         return Walk(factor * self.markov_time, arriving, None, False)
 
 
@@ -234,9 +230,9 @@ def _assemble(graph: Graph, walk: Walk) -> Flow:
             unit = 2 * unit
         else:
             incoming = graph.incoming
-            per_link = at_columns(incoming, factor).index_select(0, incoming.col)
+            per_link = graph.ranks.gather(factor).index_select(0, incoming.col)
             links = links.plus(_scaled(incoming, per_link))
-    in_flow = out_flow if undirected else spmm(graph.incoming, factor.unsqueeze(1)).squeeze(1)
+    in_flow = out_flow if undirected else _arriving(graph, factor)
     masses = torch.stack([walk.node_flow, out_flow, in_flow], 1)
     if walk.teleport is not None:
         masses = torch.cat([masses, walk.teleport], 1)
@@ -245,11 +241,26 @@ def _assemble(graph: Graph, walk: Walk) -> Flow:
         entropy = -graph.graph_total(terms).unsqueeze(0)
     else:
         entropy = torch.zeros_like(unit).index_add(0, graph.batch, terms, alpha=-1)
-    layout = graph.node_ptr, graph.batch, graph.dtype
     to_words = unit.new_zeros(graph.num_graphs, 3, masses.size(1) + 1)
     to_words[:, :, :3] = unit.new_tensor([[0, 0, 1], [0, 1, 0], [1, 1, 0]])
     to_words[:, :, -1] = unit.unsqueeze(1) / -2
-    return Flow(links, unit, masses, to_words, entropy, *layout, graph.outgoing, graph.is_symmetric)
+    return Flow(
+        link_counts=links,
+        link_unit=unit,
+        masses=masses,
+        to_words=to_words,
+        node_entropy=entropy,
+        node_ptr=graph.node_ptr,
+        batch=graph.batch,
+        dtype=graph.dtype,
+        adjacency=graph.outgoing,
+        is_symmetric=graph.is_symmetric,
+        ranks=graph.ranks,
+    )
+
+
+def _arriving(graph: Graph, link_factor: Tensor) -> Tensor:
+    return graph.ranks.product(graph.incoming, link_factor.unsqueeze(1)).squeeze(1)
 
 
 def _scaled(links: Csr, per_link: Tensor) -> Csr:
@@ -257,9 +268,4 @@ def _scaled(links: Csr, per_link: Tensor) -> Csr:
 
 
 def _shares(graph: Graph, values: Tensor) -> Tensor:
-    return values * _reciprocal(graph.graph_total(values))
-
-
-def _reciprocal(values: Tensor) -> Tensor:
-    """1 / values, and 0 with a zero gradient where they are 0."""
-    return torch.where(values > 0, values, torch.inf).reciprocal()
+    return values * reciprocal(graph.graph_total(values))

@@ -7,9 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from neuromap_pyg._kernels.map_equation.cluster_sums import cluster_sums
 from neuromap_pyg._kernels.map_equation.within_labels import weight_within
-from neuromap_pyg._kernels.sparse.row_share import over_ranks
 from neuromap_pyg._kernels.sparse.segment_matmul import segment_matmul
 from neuromap_pyg.functional import _assignments as assignments
 from neuromap_pyg.functional._flow import SOURCE, TARGET, Flow, plogp, safe_log2
@@ -60,8 +58,14 @@ def codelength(flow: Flow, s: Tensor | Sequence[Tensor], *, from_logits: bool = 
     return (bits.squeeze(0) if flow.batch is None else bits).to(dtype)
 
 
+def soft_sums(flow: Flow, scores: Tensor, from_logits: bool) -> Tensor:
+    """[B, R + 1, K]: each cluster's R masses, then its link counts with itself."""
+    links, masses = flow.link_counts, flow.masses
+    return flow.ranks.cluster_sums(scores, links, masses, flow.node_ptr, from_logits)
+
+
 def bits_of_sums(sums: Tensor, to_words: Tensor, node_entropy: Tensor) -> Tensor:
-    """The two-level codelength [B] from `cluster_sums`, which add up over shares of a graph."""
+    """The two-level codelength [B] from `soft_sums`, which add up over shares of a graph."""
     return node_entropy + _TwoLevelBits.apply(_words(sums, to_words))
 
 
@@ -104,8 +108,7 @@ def _soft_words(
     flow: Flow, levels: list[Tensor], from_logits: bool, dtype: torch.dtype
 ) -> list[Tensor]:
     def words_of(scores: Tensor, are_logits: bool) -> Tensor:
-        sums = cluster_sums(scores, flow.link_counts, flow.masses, flow.node_ptr, are_logits)
-        return _words(sums, flow.to_words)
+        return _words(soft_sums(flow, scores, are_logits), flow.to_words)
 
     if len(levels) == 1:
         return [words_of(assignments.as_scores(levels[0], from_logits, dtype), from_logits)]
@@ -121,11 +124,11 @@ def _soft_words(
 def _hard_words(flow: Flow, levels: list[Tensor]) -> list[Tensor]:
     words: list[Tensor] = []
     for slots, width, parent in assignments.as_nested_labels(levels, flow):
-        within = weight_within(flow.link_counts, slots)
+        within = weight_within(flow.link_counts, slots, flow.ranks.gather(slots))
         per_node = torch.cat([flow.masses.T, within.unsqueeze(0)])
         table = flow.num_graphs, width
         sums = per_node.new_zeros(len(per_node), math.prod(table)).index_add(1, slots, per_node)
-        sums = over_ranks(flow.link_counts, sums)
+        sums = flow.ranks.sum(sums)
         level = _words(sums.unflatten(1, table).transpose(0, 1), flow.to_words)
         if parent is not None:
             children_enter = level.new_zeros(math.prod(table))

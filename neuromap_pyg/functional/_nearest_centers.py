@@ -6,13 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.graph import (
-    Graph,
-    check_same_device,
-    checked_weights,
-    to_graph,
-    to_links,
-)
+from neuromap_pyg._graph.checks import check_same_device, checked_weights
+from neuromap_pyg._graph.convert import to_graph, to_links
+from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.per_graph import over_graph
 from neuromap_pyg._kernels.neighborhoods.nearest_sources import (
     first_to_reach,

@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.graph import Graph, check_same_device, to_graph
+from neuromap_pyg._graph.checks import check_same_device
+from neuromap_pyg._graph.convert import to_graph
+from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.runtime.ops import widened
 from neuromap_pyg._kernels.sparse.segment_matmul import segment_matmul, segment_outer
 from neuromap_pyg._kernels.sparse.spmm import spmm
@@ -14,7 +16,7 @@ from neuromap_pyg.functional._flow import Flow
 def probabilities(flow: Flow, x: Tensor, s: Tensor, from_logits: bool) -> Tensor:
     """S [N, K] in the precision that pooling `x` needs, after a check of both shapes."""
     checked_levels(s, flow)
-    if flow.is_shared:
+    if flow.ranks.is_distributed:
         raise ValueError("a graph shared by ranks can be scored by MapEquationLoss, but not pooled")
     if not (isinstance(s, Tensor) and s.is_floating_point()):
         raise ValueError("pooling needs float assignments s of shape [N, K]; one-hot encode labels")

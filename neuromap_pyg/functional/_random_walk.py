@@ -10,12 +10,11 @@ from torch import Tensor
 
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.per_graph import node_bounds
-from neuromap_pyg._graph.shard import GraphShare
 from neuromap_pyg._kernels.runtime.arrays import Array
 from neuromap_pyg._kernels.runtime.backend import backend_for
 from neuromap_pyg._kernels.solvers import walk_solver
 from neuromap_pyg._kernels.sparse.csr import Csr
-from neuromap_pyg._kernels.sparse.spmm import spmm
+from neuromap_pyg._kernels.sparse.propagate import reciprocal
 
 _MAX_SWEEPS = 100_000
 _STEPS_PER_CHECK = 8  # each check waits for the device
@@ -49,7 +48,7 @@ def _solve(
     """x = rhs + damping · Tᵀ x, or with `adjoint` x = rhs + damping · T x."""
     limit = _sweep_limit(float(damping), float(tolerance))
     solution: Array
-    if backend_for(graph.outgoing.ptr) != "numba" or isinstance(graph, GraphShare):
+    if backend_for(graph.outgoing.ptr) != "numba" or graph.ranks.is_distributed:
         solution = _iterate(graph, rhs, damping, tolerance, start, adjoint, limit)
     else:
         matrix = graph.outgoing
@@ -94,7 +93,9 @@ def _iterate(
     x = rhs if start is None else start
     for step in range(limit):
         before = x
-        x = rhs + (share * _times(matrix, x) if adjoint else _times(matrix, share * x))
+        x = rhs + (
+            share * _times(graph, matrix, x) if adjoint else _times(graph, matrix, share * x)
+        )
         if step % _STEPS_PER_CHECK == 0:
             excess = damping * (x - before).abs() - tolerance * (1 - damping) * x.abs()
             if (graph.graph_total(excess) <= 0).all():
@@ -102,13 +103,12 @@ def _iterate(
     return None
 
 
-def _times(matrix: Csr, vector: Tensor) -> Tensor:
-    return spmm(matrix, vector[:, None])[:, 0]
+def _times(graph: Graph, matrix: Csr, vector: Tensor) -> Tensor:
+    return graph.ranks.product(matrix, vector[:, None])[:, 0]
 
 
 def _inverse_strength(graph: Graph) -> Tensor:
-    strength = graph.outgoing.row_sums()
-    return torch.where(strength > 0, 1 / strength, 0)
+    return reciprocal(graph.outgoing.row_sums())
 
 
 class _VisitRates(torch.autograd.Function):
@@ -141,6 +141,6 @@ class _VisitRates(torch.autograd.Function):
         grad_weight = None
         if ctx.needs_input_grad[0]:
             links, share = graph.outgoing, _inverse_strength(graph)
-            row, mean = links.rows(), share * _times(links, adjoint)
+            row, mean = links.rows(), share * _times(graph, links, adjoint)
             grad_weight = (damping * rates * share)[row] * (adjoint[links.col] - mean[row])
         return grad_weight, adjoint, None, None, None, None

@@ -5,13 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.graph import (
-    Graph,
-    check_same_device,
-    checked_pairs,
-    to_graph,
-    to_graph_and_ends,
-)
+from neuromap_pyg._graph.checks import check_same_device, checked_pairs
+from neuromap_pyg._graph.convert import to_graph, to_links
+from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.per_graph import scaled_near_one
 from neuromap_pyg._kernels.neighborhoods import pair_score as formulas
 from neuromap_pyg._kernels.neighborhoods.common_neighbors import common_neighbors
@@ -80,7 +76,8 @@ def score_pairs(
     """`similarity` in float64, the type that it is rounded to, and the pairs scored."""
     check_metric(metric, neighbors, weighted=edge_weight is not None)
     if pairs is None:
-        graph, ends = to_graph_and_ends(adj, edge_weight, num_nodes)
+        links = to_links(adj, edge_weight, num_nodes)
+        graph, ends = Graph.from_links(links), view(links.edge_index)
     else:
         graph = to_graph(adj, edge_weight, num_nodes)
         check_same_device(adj=graph.outgoing.ptr, pairs=pairs)

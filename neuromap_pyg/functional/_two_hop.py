@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.graph import Graph, to_graph
+from neuromap_pyg._graph.convert import to_graph
+from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.neighborhoods.two_hop import Search, partners
 from neuromap_pyg._kernels.runtime.arrays import (
     Array,

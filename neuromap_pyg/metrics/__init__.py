@@ -13,7 +13,8 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.graph import Graph, to_graph
+from neuromap_pyg._graph.convert import to_graph, to_single_graph
+from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.functional import _map_equation as map_equation
 from neuromap_pyg.functional._flow import compute_flow
 from neuromap_pyg.metrics._expected_information import expected_information
@@ -185,9 +186,7 @@ def _labelled_graph(adj: Any, labels: Any, edge_weight: Tensor | None) -> tuple[
     if isinstance(adj, Tensor | Graph) or edge_weight is not None:
         graph = to_graph(adj, edge_weight, len(clusters))
     else:
-        from neuromap_pyg._graph.convert import graph_and_features
-
-        graph = graph_and_features(adj)[0]
+        graph = to_single_graph(adj)
     if graph.num_nodes != len(clusters):
         raise ValueError(f"the graph has {graph.num_nodes} nodes, but {len(clusters)} labels came")
     clusters = clusters.to(graph.device)

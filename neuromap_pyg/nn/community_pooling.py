@@ -1,19 +1,22 @@
 """Pooling that learns its own clusters: a sparse graph in, a sparse graph out."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.graph import check_same_device
+from neuromap_pyg._graph.checks import check_same_device
+from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg._kernels.runtime.ops import widened
+from neuromap_pyg._kernels.sparse.propagate import Propagator, diffuse
 from neuromap_pyg._kernels.sparse.spmm import spmm
 from neuromap_pyg.functional._flow import Flow, FlowSettings, compute_flow
 from neuromap_pyg.functional._pooling import coarsen, probabilities, unpool
 from neuromap_pyg.nn.map_equation_loss import mean_codelength
 
-_SMOOTHING_STEPS = 3
+_LAZY_WALK = (1 / 8, 3 / 8, 3 / 8, 1 / 8)  # three steps of (I + P) / 2, in powers of P
 _INITIAL_SHARPNESS = 3.0
 
 
@@ -78,7 +81,7 @@ class CommunityPooling(torch.nn.Module):
     def forward(
         self,
         x: Tensor,
-        edge_index: Tensor | Flow,
+        edge_index: GraphLike | Flow,
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
     ) -> PooledGraph:
@@ -133,9 +136,8 @@ class CommunityPooling(torch.nn.Module):
         degree = (strength / graph_mean(strength).clamp_min(tiny)).log1p()
         hidden = self.hidden(torch.cat([x, degree.to(self.hidden.weight.dtype)], 1))
         scores = widened(self.output(torch.nn.functional.silu(hidden)))
-        step = torch.where(strength > 0, strength, 1).reciprocal().to(scores.dtype)
-        for _ in range(_SMOOTHING_STEPS):
-            scores = scores.lerp(spmm(links, scores, symmetric=True) * step, 0.5)
+        step = Propagator.mean(links, product=partial(spmm, symmetric=True))
+        scores = diffuse(step, scores, _LAZY_WALK)
         # Without centring, all nodes start with one first choice, from which no gradient leads.
         scores = scores - graph_mean(scores)
         variance = graph_mean(scores.square().mean(1, keepdim=True))

@@ -14,6 +14,7 @@ from torch_geometric.utils import softmax
 from neuromap_pyg._graph.features import Features, num_channels, times
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.propagate import Propagator
 from neuromap_pyg._kernels.sparse.spmm import spmm
 
 
@@ -81,8 +82,7 @@ class GCNLayer(Dense):
     @staticmethod
     def operator(graph: Graph, dtype: torch.dtype) -> Csr:
         looped = _with_loops(graph.incoming, dtype, keep=1, add=0)
-        scale = _reciprocal(looped.row_sums().sqrt()).to(dtype)
-        return looped.with_weight(looped.values(dtype) * scale[looped.rows()] * scale[looped.col])
+        return Propagator.symmetric(looped).matrix(dtype)
 
     def forward(self, signal: Signal) -> Tensor:
         return signal.aggregated_times(self.weight).add_(self.bias)
@@ -115,9 +115,7 @@ class SAGELayer(Dense):
 
     @staticmethod
     def operator(graph: Graph, dtype: torch.dtype) -> Csr:
-        links = graph.incoming
-        scale = _reciprocal(links.row_sums()).to(dtype)
-        return links.with_weight(links.values(dtype) * scale[links.rows()])
+        return Propagator.mean(graph.incoming).matrix(dtype)
 
     def forward(self, signal: Signal) -> Tensor:
         root = times(signal.x, self.root_weight)
@@ -169,7 +167,3 @@ def _with_loops(links: Csr, dtype: torch.dtype, keep: int, add: int) -> Csr:
         torch.cat([weight * ~is_loop, loop_weight]),
         (links.num_rows, links.num_rows),
     )
-
-
-def _reciprocal(values: Tensor) -> Tensor:
-    return (values > 0) / torch.where(values > 0, values, 1)

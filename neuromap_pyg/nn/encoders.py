@@ -5,8 +5,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from neuromap_pyg._graph.convert import GraphLike, to_graph
 from neuromap_pyg._graph.features import Features, num_channels, to_features
-from neuromap_pyg._graph.graph import Graph, to_graph
 from neuromap_pyg.nn.convolutions import Dense, GATLayer, GCNLayer, GINLayer, SAGELayer, Signal
 
 _LAYERS: dict[str, type[Dense]] = {
@@ -53,7 +53,7 @@ class Encoder(nn.Module):
             raise ValueError("an encoder's channels and num_layers must be at least 1")
         if not 0 <= dropout < 1:
             raise ValueError(f"dropout must be at least 0 and below 1, not {dropout!r}")
-        self.name, self.in_channels, self.dropout = name, in_channels, dropout
+        self.name, self.in_channels, self.drop = name, in_channels, nn.Dropout(dropout)
         #: What builds an encoder of the same shape.
         self.arguments = {
             "name": name,
@@ -74,7 +74,7 @@ class Encoder(nn.Module):
                 module.reset_parameters()
 
     def prepare(
-        self, x: Features, adj: Tensor | Graph | None = None, edge_weight: Tensor | None = None
+        self, x: Features, adj: GraphLike | None = None, edge_weight: Tensor | None = None
     ) -> Signal:
         """All that does not depend on the parameters: the checked graph, normalised, and `x`."""
         dtype = next(self.parameters()).dtype
@@ -90,21 +90,11 @@ class Encoder(nn.Module):
     def forward(
         self,
         x: Features | Signal,
-        edge_index: Tensor | Graph | None = None,
+        edge_index: GraphLike | None = None,
         edge_weight: Tensor | None = None,
     ) -> Tensor:
         signal = x if isinstance(x, Signal) else self.prepare(x, edge_index, edge_weight)
         out = self.layers[0](signal)
         for norm, layer in zip(self.norms, list(self.layers)[1:], strict=True):
-            out = layer(signal.carrying(self._drop(torch.selu_(norm(out)))))
-        return self._drop(out) if self.name == "linear" else out
-
-    def _drop(self, x: Tensor) -> Tensor:
-        if not self.training or self.dropout == 0:
-            return x
-        if not x.is_cpu:
-            return nn.functional.dropout(x, self.dropout)
-        # Torch draws one Bernoulli variate at a time; here a 64-bit draw serves four entries.
-        bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-        uniform = bits.view(torch.int16)[: x.numel()].view(x.shape).to(x.dtype)
-        return x * uniform.ge_(round(self.dropout * 2**16) - 2**15).div_(1 - self.dropout)
+            out = layer(signal.carrying(self.drop(torch.selu_(norm(out)))))
+        return self.drop(out) if self.name == "linear" else out

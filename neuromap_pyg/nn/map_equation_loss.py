@@ -7,7 +7,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg.functional._flow import Flow, FlowSettings, compute_flow
 from neuromap_pyg.functional._map_equation import codelength
 
@@ -20,7 +20,7 @@ class MapEquationLayer(torch.nn.Module):
 
     def __init__(
         self,
-        adj: Tensor | Graph | Flow | None = None,
+        adj: GraphLike | Flow | None = None,
         edge_weight: Tensor | None = None,
         num_nodes: int | None = None,
         *,
@@ -44,7 +44,7 @@ class MapEquationLayer(torch.nn.Module):
 
     def _flow_of(
         self,
-        adj: Tensor | Graph | Flow | None,
+        adj: GraphLike | Flow | None,
         edge_weight: Tensor | None,
         num_nodes: int | None,
         batch: Tensor | None,
@@ -88,7 +88,7 @@ class MapEquationLoss(MapEquationLayer):
     def forward(
         self,
         s: Tensor | Sequence[Tensor],
-        edge_index: Tensor | Flow | None = None,
+        edge_index: GraphLike | Flow | None = None,
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
     ) -> Tensor:

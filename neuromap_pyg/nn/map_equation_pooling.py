@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg.functional._flow import Flow, compute_flow
 from neuromap_pyg.functional._pooling import coarsen, probabilities, unpad
 from neuromap_pyg.nn.map_equation_loss import MapEquationLayer, mean_codelength
@@ -39,7 +40,7 @@ class MapEquationPooling(MapEquationLayer):
         self,
         x: Tensor,
         s: Tensor,
-        edge_index: Tensor | Flow | None = None,
+        edge_index: GraphLike | Flow | None = None,
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
         *,

@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import hsv_to_rgb
 from torch_geometric.data import Data
 
-from neuromap_pyg._graph.convert import graph_and_features
+from neuromap_pyg._graph.convert import to_single_graph
 from neuromap_pyg.plot import _layout
 
 MAX_FORCE_NODES = 300
@@ -42,7 +42,7 @@ class Drawing:
 
 
 def drawing_of(data: Any) -> Drawing:
-    graph = graph_and_features(data)[0].to("cpu")
+    graph = to_single_graph(data).to("cpu")
     if graph.num_nodes == 0:
         raise ValueError("the graph has no nodes to draw")
     links = graph.outgoing

@@ -2,7 +2,7 @@
 
 from torch_geometric.data import Data
 
-from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg.functional._flow import FlowSettings
 from neuromap_pyg.transforms.base import GraphTransform, links_of, store_node_attr
 

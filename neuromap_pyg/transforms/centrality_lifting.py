@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg._kernels.neighborhoods.nearest_sources import sum_members
 from neuromap_pyg._kernels.runtime.arrays import Array, as_tensor, namespace
 from neuromap_pyg._kernels.runtime.ops import widened

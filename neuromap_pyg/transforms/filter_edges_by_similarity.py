@@ -2,7 +2,6 @@
 
 from torch_geometric.data import Data
 
-from neuromap_pyg._graph.graph import is_edge_index
 from neuromap_pyg._kernels.runtime.arrays import namespace
 from neuromap_pyg.functional._similarity import check_metric, score_pairs
 from neuromap_pyg.functional._two_hop import check_selection
@@ -36,12 +35,9 @@ class FilterEdgesBySimilarity(GraphTransform):
 
     def forward(self, data: Data) -> Data:
         edge_index, weight, num_nodes = links_of(data, "edge_weight" if self.weighted else None)
-        scores, _, ends = score_pairs(
-            edge_index, weight, num_nodes, self.metric, None, self.neighbors
-        )
+        scores, _, _ = score_pairs(edge_index, weight, num_nodes, self.metric, None, self.neighbors)
         kept = namespace(scores).where(scores >= self.threshold)[0]
-        ends = ends if is_edge_index(edge_index) else edge_index  # other types are to stay
-        select_edges(data, ends, edge_attributes(data, num_nodes, len(scores)), kept)
+        select_edges(data, edge_index, edge_attributes(data, num_nodes, len(scores)), kept)
         if "x" not in attributes(data):  # the count may have come from an edge that is gone
             data.num_nodes = num_nodes
         return data

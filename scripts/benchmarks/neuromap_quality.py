@@ -16,10 +16,10 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from torch_geometric.data import Data
 
+from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg._graph.features import to_features
-from neuromap_pyg._graph.graph import to_graph
 from neuromap_pyg.clustering import Infomap, Neuromap
-from neuromap_pyg.clustering._neuromap import candidates as descent
+from neuromap_pyg.clustering._neuromap import candidates
 from neuromap_pyg.clustering._neuromap.embedding import recentered, smooth
 from neuromap_pyg.clustering.kmeans import kmeans
 from neuromap_pyg.datasets import lfr_graph, load_graph, read_graph
@@ -36,18 +36,18 @@ DATA_SETS = {
 
 def variants(data: Data, seed: int) -> Iterator[tuple[str, str, Tensor]]:
     """Whether the count is known, the variant, and its labels."""
-    count, links = int(data.y.max()) + 1, to_graph(data.edge_index, None, data.num_nodes).undirected
+    count, graph = int(data.y.max()) + 1, to_graph(data)
     model = Neuromap(count, seed=seed, device="cpu", progress=False).fit(data)
     embedding, x = model.predictor_.embedding, to_features(data.x)
-    reduced, rows = embedding.reduction(x), embedding(links, x)
+    reduced, rows = embedding.reduction(x), embedding(graph, x)
     unsmoothed = embedding.projection(reduced)
-    unweighted = smooth(links, normalize(reduced - reduced.mean(0)))
+    unweighted = smooth(graph, normalize(reduced - reduced.mean(0)))
     unweighted = recentered(unweighted, unweighted.mean(0))
 
     def fit(fixed_rows: Tensor, count: int | None = None, **options: object) -> Tensor:
         with (
-            patch.object(descent, "fit_embedding", return_value=(embedding, fixed_rows)),
-            patch.object(descent, "_MAX_COMPARED_LINKS", 0),  # no falling back on the links
+            patch.object(candidates, "fit_embedding", return_value=(embedding, fixed_rows)),
+            patch.object(candidates, "_MAX_COMPARED_LINKS", 0),  # no falling back on the links
         ):
             return Neuromap(count, seed=seed, device="cpu", **options).fit_predict(data)
 

@@ -23,7 +23,7 @@ from harness import SHARED_DATA, Table, duration, lfr
 from sklearn.metrics import adjusted_mutual_info_score as ami
 from torch_geometric.data import Data
 
-from neuromap_pyg._graph.convert import graph_and_features
+from neuromap_pyg._graph.convert import to_single_graph
 from neuromap_pyg.clustering import Infomap, MapEquationSearch
 from neuromap_pyg.clustering._baselines.infomap import link_table
 from neuromap_pyg.datasets import lfr_graph, load_graph, read_graph
@@ -71,7 +71,7 @@ def run_infomap(
     data: Data, labels: torch.Tensor | None = None, **options: Any
 ) -> tuple[float, float, float]:
     """Its codelength, and its seconds to build and to run; given `labels`, it only scores them."""
-    graph, _ = graph_and_features(data)
+    graph = to_single_graph(data)
     links, network = link_table(graph), infomap.Network()
     start = time.process_time()
     network.add_links(links)
@@ -113,7 +113,7 @@ def compare(graphs: Iterator[tuple[str, Data]], seeds: int, hierarchy: bool = Fa
                 found = run_infomap(data, method.labels_, two_level=True)[0]
             excess.append(found / bits - 1)
         slow, fast = statistics.median(theirs), statistics.median(ours)
-        directed = "" if graph_and_features(data)[0].is_symmetric else ", directed"
+        directed = "" if to_single_graph(data).is_symmetric else ", directed"
         table.row(
             name + directed,
             f"{data.num_nodes:,}",

@@ -21,7 +21,7 @@ from torch_geometric.data import Data
 
 from neuromap_pyg import functional as F
 from neuromap_pyg import transforms as T
-from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg._kernels.neighborhoods.common_neighbors import common_neighbors
 from neuromap_pyg._kernels.runtime.backend import use_backend
 

@@ -8,8 +8,9 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import adjusted_mutual_info_score as ami
 from torch_geometric.data import Data
 
-from neuromap_pyg._graph.graph import to_graph
-from neuromap_pyg._kernels.solvers.subspace import leading_eigenpairs, normalized_adjacency
+from neuromap_pyg._graph.convert import to_graph
+from neuromap_pyg._kernels.solvers.subspace import leading_eigenpairs
+from neuromap_pyg._kernels.sparse.propagate import Propagator
 from neuromap_pyg.clustering import (
     NMFR,
     EmbeddingKMeans,
@@ -117,7 +118,7 @@ def test_missing_infomap_says_how_to_add_it(monkeypatch):
 @pytest.mark.parametrize("copies", [1, 3])
 def test_eigenvectors_match_a_dense_solver_even_where_values_repeat(copies, device):
     matrix = torch.block_diag(*[planted([30, 40], seed=1)[0]] * copies)
-    q = normalized_adjacency(to_graph(matrix.to(device)).outgoing)
+    q = Propagator.symmetric(to_graph(matrix.to(device)).outgoing).matrix()
     values, vectors = leading_eigenpairs(q, 2 * copies, seed=0)
     expected = torch.linalg.eigh(normalized(matrix))
     torch.testing.assert_close(
@@ -159,7 +160,7 @@ def test_nmfr_follows_the_dense_update(device):
         p, r = 3 * similarity / similarity.sum() @ w, w.square().sum(1, keepdim=True) * w
         w = (w * (p + w @ w.T @ r) / (r + w @ w.T @ p)).clamp(min=1e-10)
         w /= torch.linalg.matrix_norm(w, 2)
-    q = normalized_adjacency(to_graph(matrix.to(device)).outgoing)
+    q = Propagator.symmetric(to_graph(matrix.to(device)).outgoing).matrix()
     found = factorize(q, start.to(device), 3, 0.8, 30)
     torch.testing.assert_close(found.cpu().double(), w, atol=2e-3, rtol=0)
 

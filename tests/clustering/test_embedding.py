@@ -3,8 +3,8 @@ import torch
 from sklearn.feature_extraction.text import TfidfTransformer
 from torch.nn.functional import normalize
 
+from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg._graph.features import to_dense, to_features
-from neuromap_pyg._graph.graph import to_graph
 from neuromap_pyg.clustering._neuromap.embedding import fit_embedding, signal_share, smooth
 from neuromap_pyg.clustering._neuromap.feature_map import fit_reduction, link_moments, take_rows
 from neuromap_pyg.clustering._neuromap.head import HeadObjective, PrototypeHead
@@ -24,7 +24,7 @@ def seeded():
 @pytest.fixture
 def graph(device):
     edge_index, weight = random_graph(0, directed=False)
-    links = to_graph(edge_index, weight, N).to(device).undirected
+    links = to_graph(edge_index, weight, N).to(device)
     return links, dense_adjacency(edge_index, weight, N).to(device)
 
 
@@ -72,7 +72,7 @@ def test_sampled_sparse_rows_are_the_sampled_dense_rows(device):
 def test_noise_is_told_from_signal(width):
     data = planted_graph(400, 2000, 4, width, mixing=0.1, signal=3)
     loops = torch.arange(400).repeat(2, 1)  # they make every feature agree with itself
-    links = to_graph(torch.cat([data.edge_index, loops], 1)).undirected
+    links = to_graph(torch.cat([data.edge_index, loops], 1))
     assert fit_embedding(links, torch.randn(400, width)) is None
     assert fit_embedding(links, torch.full((400, width), 0.1)) is None
     embedding, rows = fit_embedding(links, data.x)
@@ -87,7 +87,7 @@ def test_the_share_of_signal_is_recovered_whatever_the_mixing(share, mixing, dev
     signal = (signal - signal.mean(0)) / signal.var(0).sum().sqrt()
     rows = share**0.5 * signal + ((1 - share) / 8) ** 0.5 * torch.randn(2000, 8)
     links = to_graph(torch.cat([data.edge_index, torch.arange(2000).repeat(2, 1)], 1)).to(device)
-    assert signal_share(links.undirected, rows.to(device)) == pytest.approx(share, abs=0.05)
+    assert signal_share(links, rows.to(device)) == pytest.approx(share, abs=0.05)
 
 
 @pytest.mark.parametrize("recorded", [False, True])

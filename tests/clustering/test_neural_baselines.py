@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch_geometric.nn import DMoNPooling, dense_diff_pool, dense_mincut_pool
 
-from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg.clustering import NOCD, DiffPool, DMoN, MinCut, Ortho
 from neuromap_pyg.datasets import planted_graph
 from neuromap_pyg.functional import _cluster_losses as cluster_losses

@@ -5,7 +5,7 @@ import torch_geometric.nn as pyg
 from torch_geometric.data import Data
 
 from neuromap_pyg import Neuromap
-from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg.clustering import MapEquationSearch, markov_time_sweep
 from neuromap_pyg.clustering._neuromap.embedding import fit_embedding
 from neuromap_pyg.datasets import lfr_graph, load_graph, planted_graph
@@ -68,7 +68,7 @@ def test_features_that_cut_across_the_communities_give_way_to_the_links():
     twins = torch.arange(600).view(2, -1)  # linked, and of one category
     data.edge_index = torch.cat([data.edge_index, twins, twins.flip(0)], 1)
     data.x = torch.nn.functional.one_hot(torch.arange(600) % 300 % 20).float()
-    assert fit_embedding(to_graph(data.edge_index).undirected, data.x) is not None
+    assert fit_embedding(to_graph(data.edge_index), data.x) is not None
     model = Neuromap(6).fit(data)
     assert not model.used_features_
     assert ami(data.y, model.labels_) > 0.8

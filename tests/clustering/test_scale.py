@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from neuromap_pyg import Neuromap
 from neuromap_pyg.clustering._neural import checkpoint
-from neuromap_pyg.clustering._neuromap import candidates as descent
+from neuromap_pyg.clustering._neuromap import candidates
 from neuromap_pyg.datasets import planted_graph
 
 
@@ -33,7 +33,7 @@ def test_a_small_budget_gives_the_same_fit(device, data):
 
 
 def test_assignments_beyond_the_budget_keep_the_largest_shares(data, plain, monkeypatch):
-    monkeypatch.setattr(descent, "MAX_DENSE_ASSIGNMENTS", 0)
+    monkeypatch.setattr(candidates, "MAX_DENSE_ASSIGNMENTS", 0)
     lean = Neuromap(5, device="cpu", scale={"memory_budget": 23_000}).fit(data).assignments_
     least = plain.assignments_.amin(1, keepdim=True)
     expected = plain.assignments_ * (plain.assignments_ > least) / (1 - least)

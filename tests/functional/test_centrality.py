@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch_geometric.utils import grid, remove_self_loops, to_undirected
 
-from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg._kernels.solvers import lanczos
 from neuromap_pyg.functional import ConvergenceError, centrality, hits, pagerank
 from neuromap_pyg.functional._centrality import MEASURES

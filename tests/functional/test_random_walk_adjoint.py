@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg.functional._random_walk import visit_rates
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg._kernels.neighborhoods import common_neighbors as module
 from neuromap_pyg._kernels.neighborhoods.common_neighbors import common_neighbors
 

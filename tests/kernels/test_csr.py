@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from neuromap_pyg._graph.graph import to_graph
+from neuromap_pyg._graph.convert import to_graph
 from tests.graphs import dense_adjacency, random_graph
 
 

@@ -13,13 +13,12 @@ from neuromap_pyg._kernels.map_equation import cluster_sums_numba
 from neuromap_pyg._kernels.runtime.backend import backend_for, new_matrix
 from neuromap_pyg._kernels.runtime.ops import define_op
 from neuromap_pyg._kernels.sparse.csr import Csr
-from neuromap_pyg._kernels.sparse.row_share import RowShare, over_ranks
 from neuromap_pyg._kernels.sparse.segment_matmul import (
     graph_of_nodes,
     segment_matmul,
     segment_outer,
 )
-from neuromap_pyg._kernels.sparse.spmm import entry_dots, product, spmm
+from neuromap_pyg._kernels.sparse.spmm import entry_dots, product
 
 #: How far a row of probabilities may be from summing to 1: bfloat16's rounding just fits.
 ROW_SUM_TOLERANCE = 5e-3
@@ -33,10 +32,6 @@ def cluster_sums(
 
     `scores` [N, K] is S or its logits, `links` is symmetric and `masses` is float64 [N, R].
     """
-    if isinstance(links, RowShare):
-        with torch.no_grad():
-            y = spmm(links, scores.softmax(1) if from_logits else checked_probabilities(scores))
-        return over_ranks(links, sums_given_product(scores, y, masses, from_logits))
     matrix = links.ptr, links.col, links.weight
     return _cluster_sums(scores, *matrix, masses, node_ptr, from_logits)[0]
 

@@ -1,4 +1,4 @@
-"""The leading eigenvectors of a normalised adjacency matrix, in torch."""
+"""Leading eigenvectors and singular vectors by iteration on a block, in torch."""
 
 import math
 from collections.abc import Callable
@@ -9,6 +9,8 @@ from torch import Tensor
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.spmm import spmm
 
+Operator = Callable[[Tensor], Tensor]
+
 _MAX_PRODUCTS = 4000
 _MAX_DEGREE = 60
 # How much a filter may favour one direction of the block over another and leave float32 digits.
@@ -16,14 +18,18 @@ _MAX_GAIN = 3e4
 _TOLERANCE, _ROUNDING = 3e-3, 2e-6
 
 
-def normalized_adjacency(matrix: Csr, added_degree: float = 0.0) -> Csr:
-    """(D + τ)^(−1/2) A (D + τ)^(−1/2) in float32; the rows of isolated nodes are zero."""
-    degree = matrix.row_sums().detach() + added_degree
-    scale = torch.where(degree > 0, degree.rsqrt(), 0)
-    weight = scale[matrix.rows()] * scale.index_select(0, matrix.col)
-    if matrix.weight is not None:
-        weight *= matrix.weight.detach()
-    return matrix.with_weight(weight.float())
+def randomized_svd_basis(
+    forward: Operator, backward: Operator, start: Tensor, steps: int
+) -> Tensor:
+    """An orthonormal basis [F, D] of about the D leading right singular vectors of a matrix M.
+
+    Power iteration on MᵀM from the random `start` [F, D] (Halko, Martinsson and Tropp, 2011).
+    `forward` multiplies by M, and `backward` by Mᵀ.
+    """
+    basis = start
+    for _ in range(steps):
+        basis = torch.linalg.qr(backward(forward(basis))).Q
+    return basis.contiguous()
 
 
 def leading_eigenpairs(
@@ -42,7 +48,7 @@ def leading_eigenpairs(
 
 
 def subspace_iteration(
-    product: Callable[[Tensor], Tensor],
+    product: Operator,
     size: int,
     count: int,
     floor: float,

@@ -1,6 +1,5 @@
 """The product of a sparse and a dense matrix, as a custom op."""
 
-from functools import partial
 from typing import Any
 
 import torch
@@ -12,7 +11,6 @@ from neuromap_pyg._kernels.runtime.ops import define_op, widened
 from neuromap_pyg._kernels.sparse import spmm_numba
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.csr_build import expand_rows, transpose_entries
-from neuromap_pyg._kernels.sparse.row_share import RowShare
 
 _CHUNK_ELEMENTS = 1 << 22
 
@@ -25,18 +23,10 @@ def spmm(matrix: Csr, dense: Tensor, *, symmetric: bool = False) -> Tensor:
 
     Half precision is widened to float32. With `symmetric`, the backward pass needs no transpose.
     """
-    num_rows = matrix.num_rows if isinstance(matrix, RowShare) else matrix.num_cols
-    if dense.dim() != 2 or dense.size(0) != num_rows or dense.device != matrix.device:
+    if dense.dim() != 2 or dense.size(0) != matrix.num_cols or dense.device != matrix.device:
         raise ValueError(
-            f"expected a matrix with {num_rows} rows on {matrix.device}, "
+            f"expected a matrix with {matrix.num_cols} rows on {matrix.device}, "
             f"not one of shape {tuple(dense.shape)} on {dense.device}"
-        )
-    if isinstance(matrix, RowShare):
-        if dense.requires_grad and torch.is_grad_enabled():
-            raise ValueError("no gradient passes through a product with a graph shared by ranks")
-        slices = matrix.gather_in_slices(widened(dense))
-        return torch.cat(
-            list(map(partial(product, matrix.ptr, matrix.col, matrix.weight), slices)), 1
         )
     return _spmm(matrix.ptr, matrix.col, matrix.weight, widened(dense), symmetric, -1)
 

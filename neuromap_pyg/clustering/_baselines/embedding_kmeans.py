@@ -5,10 +5,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from neuromap_pyg._graph.features import times, to_dense, to_features, transposed
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg._kernels.solvers.subspace import subspace_iteration
+from neuromap_pyg._kernels.solvers.subspace import randomized_svd_basis, subspace_iteration
 from neuromap_pyg._kernels.sparse.csr import Csr
-from neuromap_pyg._kernels.sparse.spmm import spmm
+from neuromap_pyg._kernels.sparse.propagate import Propagator, diffuse, inverse_root
 from neuromap_pyg.clustering._baselines.ncut import (
     REGULARIZATION,
     cluster_directions,
@@ -87,17 +88,10 @@ class EmbeddingKMeans(Clusterer):
 
 def svd_embedding(graph: Graph, dim: int, seed: int) -> Tensor:
     """[U Σ, V Σ]: [N, 2 dim]."""
-    outgoing, incoming = graph.outgoing, graph.incoming
-    degrees = torch.stack([outgoing.row_sums(), incoming.row_sums()]).unsqueeze(2)
-    degrees = degrees + REGULARIZATION * degrees.mean()
-    left, right = torch.where(degrees > 0, degrees.rsqrt(), 0).float()
-
-    def forward(block: Tensor) -> Tensor:
-        return spmm(outgoing, block * right).mul_(left)
-
-    def backward(block: Tensor) -> Tensor:
-        return spmm(incoming, block * left).mul_(right)
-
+    degrees = torch.stack([graph.outgoing.row_sums(), graph.incoming.row_sums()])
+    out_scale, in_scale = inverse_root(degrees + REGULARIZATION * degrees.mean()).float()
+    forward = Propagator(graph.outgoing, out_scale, in_scale)
+    backward = Propagator(graph.incoming, in_scale, out_scale)
     squares, vectors = subspace_iteration(
         lambda block: backward(forward(block)), graph.num_nodes, dim, 0.0, seed, graph.device
     )
@@ -106,34 +100,21 @@ def svd_embedding(graph: Graph, dim: int, seed: int) -> Tensor:
 
 def ssgc_embedding(matrix: Csr, x: Tensor, dim: int, steps: int, seed: int) -> Tensor:
     """U √Σ of the smoothed features: at most [N, dim]."""
-    x = x.detach().to(matrix.device, torch.float32)
-    scale = (matrix.row_sums() + 1).rsqrt().float().unsqueeze(1)
-
-    def smooth(block: Tensor) -> Tensor:
-        total = block * _SSGC_ALPHA
-        for _ in range(steps):
-            block = block * scale
-            block = spmm(matrix, block).add_(block).mul_(scale)
-            total.add_(block, alpha=(1 - _SSGC_ALPHA) / steps)
-        return total
-
+    features = to_features(x.to(matrix.device))
+    coefficients = [_SSGC_ALPHA] + [(1 - _SSGC_ALPHA) / steps] * steps
+    smooth = partial(diffuse, Propagator.symmetric(matrix, loop=1), coefficients=coefficients)
     width = dim + _OVERSAMPLING
     if x.size(1) <= max(_MAX_DIRECT_WIDTH, width):
-        smoothed = smooth(x.to_dense())
+        smoothed = smooth(to_dense(features))
     else:
-        # Word counts are mostly zeros, and the products below then cost next to nothing.
-        if x.layout != torch.strided or x.count_nonzero() < x.numel() // 20:
-            entries = x.to_sparse_coo().coalesce()
-            row, col = entries.indices()
-            rows = Csr.from_entries(row, col, entries.values(), (x.size(0), x.size(1)))
-            project, gather = partial(spmm, rows), partial(spmm, rows.transposed)
-        else:
-            project, gather = partial(torch.mm, x), partial(torch.mm, x.T)
-        basis = torch.randn(x.size(1), width, generator=torch.Generator().manual_seed(seed))
-        smoothed = smooth(project(basis.to(x.device)))
-        for _ in range(_POWER_STEPS):
-            basis = torch.linalg.qr(gather(smooth(smoothed))).Q
-            smoothed = smooth(project(basis))
+        start = torch.randn(x.size(1), width, generator=torch.Generator().manual_seed(seed))
+        basis = randomized_svd_basis(
+            lambda basis: smooth(times(features, basis)),
+            lambda rows: times(transposed(features), smooth(rows)),
+            start.to(matrix.device),
+            _POWER_STEPS,
+        )
+        smoothed = smooth(times(features, basis))
     gram = (smoothed.T @ smoothed).double()
     if not gram.isfinite().all():
         raise ValueError("x must be finite, but holds NaN, infinity or overflowing values")

@@ -8,8 +8,9 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg._kernels.solvers.subspace import leading_eigenpairs, normalized_adjacency
+from neuromap_pyg._kernels.solvers.subspace import leading_eigenpairs
 from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.propagate import Propagator
 from neuromap_pyg.clustering.base import (
     Clusterer,
     check_cluster_count,
@@ -70,8 +71,8 @@ def spectral_embedding(matrix: Csr, count: int, regularization: float | str, see
         raise ValueError(
             f'regularization must be "auto" or a non-negative number, not {regularization!r}'
         )
-    normalized = normalized_adjacency(matrix, regularization * float(degree.mean()))
-    _, vectors = leading_eigenpairs(normalized, count, seed)
+    normalized = Propagator.symmetric(matrix, added_degree=regularization * float(degree.mean()))
+    _, vectors = leading_eigenpairs(normalized.matrix(), count, seed)
     # What the solver leaves on the other components is noise, which scaling would blow up.
     mass = np.bincount(found, vectors.square().sum(1).cpu().numpy())
     return vectors * torch.from_numpy(mass[found] > 1e-3).to(vectors.device).unsqueeze(1)

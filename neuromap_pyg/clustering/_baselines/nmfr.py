@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg._kernels.solvers.subspace import normalized_adjacency
 from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.propagate import Propagator
 from neuromap_pyg._kernels.sparse.spmm import spmm
 from neuromap_pyg.clustering._baselines.ncut import cluster_directions, spectral_embedding
 from neuromap_pyg.clustering.base import (
@@ -17,6 +17,7 @@ from neuromap_pyg.clustering.base import (
     check_seed,
     resolve_device,
 )
+from neuromap_pyg.clustering.labels import labels_of_scores
 
 _FLOOR = 1e-10  # its cube is still a normal float32
 # The first updates wash out the added 0.2 and relabel little.
@@ -67,10 +68,10 @@ class NMFR(Clusterer):
         embedding = spectral_embedding(matrix, k, "auto", seed)
         start, placed = cluster_directions(embedding, k, seed), embedding.any(1)
         # A walk never leaves a small component, which would draw a whole column to itself.
-        q = normalized_adjacency(matrix)
+        q = Propagator.symmetric(matrix).matrix()
         q = q.with_weight(q.values(torch.float32) * placed.index_select(0, q.col))
         factor = factorize(q, start, k, self.alpha, max_iter)
-        return _labels_using_every_column(factor)
+        return labels_of_scores(factor / factor.amax(1, keepdim=True), fill=True)[0]
 
 
 def factorize(q: Csr, start: Tensor, k: int, alpha: float, max_iter: int) -> Tensor:
@@ -107,14 +108,3 @@ def solve_walk(q: Csr, alpha: float, right: Tensor, guess: Tensor, shrink: float
 
 def _unit_norm(factor: Tensor) -> Tensor:
     return factor.mul_(torch.linalg.eigvalsh((factor.T @ factor).double())[-1].rsqrt())
-
-
-def _labels_using_every_column(factor: Tensor) -> Tensor:
-    """The row argmax; a column that wins no row takes the nearest node that can be spared."""
-    largest, labels = factor.max(1)
-    sizes = torch.bincount(labels, minlength=factor.size(1))
-    for column in (sizes == 0).nonzero().flatten().tolist():
-        node = torch.where(sizes[labels] > 1, factor[:, column] / largest, -1).argmax()
-        sizes[labels[node]] -= 1
-        labels[node], sizes[column] = column, 1
-    return labels

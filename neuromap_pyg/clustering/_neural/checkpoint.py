@@ -14,10 +14,11 @@ from typing import Any
 from uuid import uuid4
 
 import torch
-import torch.distributed as distributed
 from torch import Tensor
 
 from neuromap_pyg import __version__
+from neuromap_pyg._graph.ranks import ONE_PROCESS
+from neuromap_pyg._graph.shard import DistributedRanks
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.clustering._neural.scale import Scale
 
@@ -33,20 +34,16 @@ class Checkpoint:
     def __init__(self, scale: Scale, settings: str, inputs: Iterable[Tensor | Csr | None]) -> None:
         assert scale.checkpoint is not None
         self.interval, self.written = scale.checkpoint_seconds, time.monotonic()
-        self.writes = not scale.distributed or distributed.get_rank() == 0
-        digests: list[Any] = [_digest(settings, inputs)]
-        if scale.distributed:
-            mine, digests = digests[0], digests * distributed.get_world_size()
-            distributed.all_gather_object(digests, mine)
+        ranks = DistributedRanks() if scale.distributed else ONE_PROCESS
+        self.writes = ranks.is_first
+        digests = ranks.from_each(_digest(settings, inputs))
         self.path = Path(scale.checkpoint) / f"neuromap-{_digest(''.join(digests), [])}.pt"
-        found: list[list[State]] = [[]]
+        runs: list[State] = []
         if self.writes:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             if self.path.exists():
-                found = [torch.load(self.path, map_location="cpu", weights_only=True)["runs"]]
-        if scale.distributed:
-            distributed.broadcast_object_list(found)
-        self.runs, self.current = found[0], -1
+                runs = torch.load(self.path, map_location="cpu", weights_only=True)["runs"]
+        self.runs, self.current = ranks.from_each(runs)[0], -1
 
     def next_run(self) -> State | None:
         """The stored state of the training run that starts now, if it got that far."""

@@ -22,18 +22,13 @@ def checked_counts(exact: Any, cap: Any, num_nodes: int) -> tuple[int | None, in
 def constant_inputs(
     graph: Graph, x: Tensor | None, device: torch.device, streamed: bool = False
 ) -> tuple[Graph, Features | None]:
-    """The graph and finite float32 features on `device`, cut off from the caller's gradients.
+    """The graph and finite float32 features on `device`.
 
     With `streamed`, dense features stay where and as they are, to be read a block at a time.
     """
-    weight = graph.outgoing.weight
-    if weight is not None and weight.requires_grad:
-        graph = Graph(graph.outgoing.with_weight(weight.detach()))
-    if graph.outgoing.to(device) is not graph.outgoing:
-        graph = graph.to(device)
+    graph = graph.to(device)
     if x is None:
         return graph, None
-    x = x.detach()
     streamed = streamed and x.is_floating_point() and not is_sparse(x)
     features = x if streamed else to_features(x.to(device))
     values = features if isinstance(features, Tensor) else features.values(torch.float32)

@@ -11,7 +11,6 @@ from tqdm.auto import tqdm
 from neuromap_pyg._graph.features import Features, num_channels
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.sparse.csr import Csr
-from neuromap_pyg._kernels.sparse.row_share import at_columns, own_rows
 from neuromap_pyg.clustering._neural.checkpoint import Checkpoint
 from neuromap_pyg.clustering._neural.encoder_fit import Architecture, fit_network, network_inputs
 from neuromap_pyg.clustering._neural.training import Schedule, Training
@@ -25,7 +24,7 @@ from neuromap_pyg.clustering._neuromap.predictors import (
     Predictor,
 )
 from neuromap_pyg.clustering.eigen import structural_features
-from neuromap_pyg.clustering.labels import compact_labels, labels_of_scores
+from neuromap_pyg.clustering.labels import fill_empty_clusters, labels_of_scores
 from neuromap_pyg.functional._flow import Flow
 from neuromap_pyg.functional._map_equation import codelength
 
@@ -80,8 +79,8 @@ class Descent:
 
     def with_default(self, x: Features | None, choose_time: bool) -> Descended:
         """On the features where they tell of the graph, otherwise on its spectrum."""
-        embedded = None if x is None else fit_embedding(self.graph.undirected, x)
-        if embedded is None and self.flow.is_shared:
+        embedded = None if x is None else fit_embedding(self.graph, x)
+        if embedded is None and self.graph.ranks.is_distributed:
             raise ValueError(
                 "the features say nothing of the links, and clustering by links alone needs the "
                 "whole graph in one process: fit without distributed=True"
@@ -95,7 +94,7 @@ class Descent:
         # comparison is costly, is spared it unless it has few.
         is_cheap = self.graph.outgoing.num_entries <= _MAX_COMPARED_LINKS
         has_few = num_channels(x) < FEW_CHANNELS
-        if has_few or (is_cheap and not self.flow.is_shared):
+        if has_few or (is_cheap and not self.graph.ranks.is_distributed):
             links = self.graph.undirected
             margin = _FEW_CHANNELS_MARGIN if has_few else _STRUCTURE_MARGIN
             needed = margin * known_modularity(links, objective.labels(fitted.head))
@@ -114,7 +113,7 @@ class Descent:
     def _fit_head(
         self, rows: Tensor, choose_time: bool, is_draft: bool = False
     ) -> tuple[HeadObjective, FittedHead]:
-        num_nodes = self.graph.outgoing.num_cols  # of all ranks
+        num_nodes = self.graph.total_nodes
         is_small = num_nodes < _SMALL_GRAPH
         restarts = _SMALL_RESTARTS if self.num_clusters and is_small else 1
         epochs = self.training.epochs or (
@@ -131,16 +130,20 @@ class Descent:
     def _result(
         self, objective: HeadObjective, fitted: FittedHead, embedding: Embedding | None = None
     ) -> Descended:
-        head, links = fitted.head, objective.links
+        head, ranks = fitted.head, self.graph.ranks
 
         def regret_of(column: int) -> Tensor:
             blocks = objective.logits(head)
-            return at_columns(links, torch.cat([b.amax(1) - b[:, column] for b in blocks]))
+            return ranks.gather(torch.cat([b.amax(1) - b[:, column] for b in blocks]))
 
-        best = at_columns(links, objective.labels(head))
-        labels, columns = compact_labels(best, len(head), regret_of if self.num_clusters else None)
+        best = ranks.gather(objective.labels(head))
+        if self.num_clusters:
+            fill_empty_clusters(best, len(head), regret_of)
+        columns, labels = best.unique(return_inverse=True)
         weight, bias = head.affine()
-        predictor = embedding and EmbeddingPredictor(embedding, weight[:, columns], bias[columns])
+        predictor = None
+        if embedding is not None:
+            predictor = EmbeddingPredictor(embedding, weight[:, columns], bias[columns])
         assignments = self._assignments(objective, head, columns, labels)
         return Descended(labels, assignments, predictor, fitted.markov_time, fitted.history)
 
@@ -148,11 +151,11 @@ class Descent:
         self, objective: HeadObjective, head: PrototypeHead, columns: Tensor, labels: Tensor
     ) -> Tensor:
         """Dense, or each node's largest shares where dense would undo the savings of the fit."""
-        links, shape = objective.links, (len(labels), len(columns))
-        too_large = self.flow.is_shared or 4 * math.prod(shape) > self.memory_budget
+        ranks, shape = self.graph.ranks, (len(labels), len(columns))
+        too_large = self.graph.ranks.is_distributed or 4 * math.prod(shape) > self.memory_budget
         sparse = too_large and math.prod(shape) > MAX_DENSE_ASSIGNMENTS
         width = min(shape[1], _SPARSE_SHARES) if sparse else shape[1]
-        own, start = labels[own_rows(links)], 0
+        own, start = ranks.own(labels), 0
         values = objective.rows.new_empty(len(own), width)
         ids = labels.new_empty(len(own), width if sparse else 0)
         for logits in objective.logits(head):
@@ -162,11 +165,11 @@ class Descent:
                 ids[rows] = shares.topk(width).indices.sort().values
                 shares = nn.functional.normalize(shares.gather(1, ids[rows]), p=1)
             values[rows] = shares
-        values = at_columns(links, values)
+        values = ranks.gather(values)
         if not sparse:
             return values
         nodes = torch.arange(shape[0], device=labels.device).repeat_interleave(width)
-        index = torch.stack([nodes, at_columns(links, ids).flatten()])
+        index = torch.stack([nodes, ranks.gather(ids).flatten()])
         return torch.sparse_coo_tensor(
             index, values.flatten(), shape, is_coalesced=True, check_invariants=False
         )

@@ -7,9 +7,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from neuromap_pyg._graph.features import Features, num_channels
-from neuromap_pyg._kernels.sparse.csr import Csr
-from neuromap_pyg._kernels.sparse.row_share import RowShare, agree_on, node_mean, over_ranks
-from neuromap_pyg._kernels.sparse.spmm import spmm
+from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._kernels.sparse.propagate import Propagator, diffuse, reciprocal
 from neuromap_pyg.clustering._neuromap.feature_map import (
     OtherNodes,
     Projection,
@@ -17,7 +16,6 @@ from neuromap_pyg.clustering._neuromap.feature_map import (
     fit_projection,
     fit_reduction,
     link_moments,
-    own_ids,
     take_rows,
 )
 
@@ -32,63 +30,59 @@ class Embedding(NamedTuple):
     projection: Projection
     centers: Tensor  #: [1 + averagings, d]: the mean row after smoothing and after each averaging
 
-    def __call__(self, links: Csr, x: Features) -> Tensor:
+    def __call__(self, graph: Graph, x: Features) -> Tensor:
         expected = len(self.reduction.scale)
         if num_channels(x) != expected:
             raise ValueError(f"the model reads {expected} features, but x has {num_channels(x)}")
-        rows = recentered(smooth(links, self.projection(self.reduction(x))), self.centers[0])
+        rows = recentered(smooth(graph, self.projection(self.reduction(x))), self.centers[0])
         for center in self.centers[1:]:
-            rows = recentered(average(links, rows), center)
+            rows = recentered(average(graph, rows), center)
         return rows
 
 
 @torch.no_grad()
-def fit_embedding(links: Csr, x: Features) -> tuple[Embedding, Tensor] | None:
+def fit_embedding(graph: Graph, x: Features) -> tuple[Embedding, Tensor] | None:
     """The map and its rows, or `None` where linked nodes are no more alike than any two."""
-    reduction = fit_reduction(x, links.device)
-    agree_on(links, reduction.basis, reduction.phase)
-    if isinstance(links, RowShare):
-        x = x[links.own] if isinstance(x, Tensor) else take_rows(x, own_ids(links))
-    rows = reduction(x)
-    projection = fit_projection(link_moments(links, rows))
+    ranks = graph.ranks
+    reduction = fit_reduction(x, graph.device)
+    ranks.agree_on(reduction.basis, reduction.phase)
+    rows = reduction(_own_rows(graph, x))
+    projection = fit_projection(link_moments(graph, rows))
     if projection is None:
         return None
-    agree_on(links, projection.basis)
+    ranks.agree_on(projection.basis)
     rows = projection(rows)
-    is_noisy = signal_share(links, rows) < 0.5
-    rows = smooth(links, rows)
-    centers = [node_mean(links, rows)]
+    is_noisy = signal_share(graph, rows) < 0.5
+    rows = smooth(graph, rows)
+    centers = [graph.node_mean(rows)]
     rows = recentered(rows, centers[0])
     # Smoothing keeps a tenth of each node's own features. Where those are mostly noise, plain
     # averaging goes on until the rows agree with their neighbourhoods.
     for _ in range(_MAX_AVERAGINGS if is_noisy else 0):
-        averaged = average(links, rows)
-        center = node_mean(links, averaged)
+        averaged = average(graph, rows)
+        center = graph.node_mean(averaged)
         averaged = recentered(averaged, center)
-        if (
-            over_ranks(links, averaged.flatten() @ rows.flatten())
-            > _SETTLED_COSINE * links.num_cols
-        ):
+        if ranks.sum(averaged.flatten() @ rows.flatten()) > _SETTLED_COSINE * graph.total_nodes:
             break
         rows = averaged
         centers.append(center)
     return Embedding(reduction, projection, torch.stack(centers)), rows
 
 
-def signal_share(links: Csr, rows: Tensor) -> float:
+def signal_share(graph: Graph, rows: Tensor) -> float:
     """The share of the variance of `rows` that is signal rather than each node's own noise.
 
     Signal keeps a factor λ of its covariance along a link, noise nothing. So the covariances over
     one link and over two (without stepping back) are λ s and λ² s, which gives s.
     """
-    others = OtherNodes.of(links)
-    inverse = torch.where(others.degree > 0, others.degree.reciprocal(), 0).unsqueeze(1)
-    around = others.sum(rows).mul_(inverse.float())  # the mean of each node's neighbours
-    stepping_back = others.squared().degree * inverse.squeeze(1).square()
+    others = OtherNodes.of(graph.undirected, graph.ranks)
+    inverse = reciprocal(others.degree)
+    around = others.sum(rows).mul_(inverse.float().unsqueeze(1))  # the mean of the neighbours
+    stepping_back = others.squared().degree * inverse.square()
 
     def mean(values: Tensor) -> Tensor:
         weight = others.degree.to(values.dtype)
-        return over_ranks(links, weight @ values) / over_ranks(links, weight.sum()).clamp_min(1e-30)
+        return graph.ranks.sum(weight @ values) / graph.ranks.sum(weight.sum()).clamp_min(1e-30)
 
     offset, back = mean(rows).square().sum(), float(mean(stepping_back))
     variance, one_link, two_links = (
@@ -96,28 +90,27 @@ def signal_share(links: Csr, rows: Tensor) -> float:
         for pair in ((rows, rows), (rows, around), (around, around))
     )
     onward = two_links - back * variance
-    return one_link**2 * (1 - back) / (onward * variance) if onward > 0 < variance else 1.0
+    if onward <= 0 or variance <= 0:
+        return 1.0
+    return one_link**2 * (1 - back) / (onward * variance)
 
 
-def smooth(links: Csr, rows: Tensor) -> Tensor:
+def smooth(graph: Graph, rows: Tensor) -> Tensor:
     """Personalised PageRank smoothing (Gasteiger et al., ICLR 2019) as unit rows.
 
-    `Z ← (1 − α) Â Z + α X`, with `Â` the symmetric normalisation of `links` plus self-loops. It is
-    run on `D^(-1/2) Z`, which needs no normalised copy of the links. `rows` is overwritten.
+    Ten steps of `Z ← (1 − α) Â Z + α X`, with `Â` the symmetric normalisation of the links plus
+    self-loops. They run on `D^(-1/2) Z`, where a step is a plain mean. `rows` is overwritten.
     """
-    loop = _loop_weight(links)
-    degree = (links.row_sums() + loop).float().unsqueeze(1)
-    start = rows.mul_((loop / degree).sqrt())
-    step, rows = (1 - _RETURN_RATE) / degree, start
-    for _ in range(_SMOOTHING_STEPS):
-        rows = spmm(links, rows).add_(rows, alpha=loop).mul_(step).add_(start, alpha=_RETURN_RATE)
+    step = _neighborhood_mean(graph)
+    start = rows.mul_((step.loop * step.left).sqrt().float().unsqueeze(1))
+    onward = [(1 - _RETURN_RATE) ** length for length in range(_SMOOTHING_STEPS + 1)]
+    rows = diffuse(step, start, [_RETURN_RATE * share for share in onward[:-1]] + onward[-1:])
     return normalize(rows, out=rows)
 
 
-def average(links: Csr, rows: Tensor) -> Tensor:
-    """The direction of the sum over each node and its neighbours."""
-    loop = _loop_weight(links)
-    rows = spmm(links, rows).div_(loop).add_(rows)
+def average(graph: Graph, rows: Tensor) -> Tensor:
+    """The direction of the mean over each node and its neighbours."""
+    rows = _neighborhood_mean(graph)(rows)
     return normalize(rows, out=rows)
 
 
@@ -126,10 +119,17 @@ def recentered(rows: Tensor, center: Tensor) -> Tensor:
     return normalize(rows.sub_(center), out=rows)
 
 
-def _loop_weight(links: Csr) -> float:
-    """The mean weight of a link, so that the unit of the weights does not matter."""
-    weight = links.weight
-    count = links.ptr[-1] if weight is None else weight.count_nonzero()
-    totals = torch.stack([(count if weight is None else weight.sum()).double(), count.double()])
-    total, number = over_ranks(links, totals).tolist()
-    return total / number if number else 1.0
+def _neighborhood_mean(graph: Graph) -> Propagator:
+    """A node counts itself with the mean weight of a link, so the weights' unit does not matter."""
+    links, loop = graph.undirected, 1.0
+    if links.weight is not None:
+        totals = torch.stack([links.weight.sum().double(), links.weight.count_nonzero().double()])
+        total, count = graph.ranks.sum(totals).tolist()
+        loop = total / count if count else 1.0
+    return Propagator.mean(links, loop, graph.ranks.product)
+
+
+def _own_rows(graph: Graph, x: Features) -> Features:
+    if isinstance(x, Tensor):
+        return graph.ranks.own(x)  # a view, as `x` may be memory-mapped
+    return take_rows(x, graph.ranks.own(torch.arange(x.num_rows, device=x.device)))

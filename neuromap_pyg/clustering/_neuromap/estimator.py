@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from neuromap_pyg._graph.convert import graph_and_features, share_and_features
-from neuromap_pyg._graph.features import Features
+from neuromap_pyg._graph.convert import GraphLike, to_single_graph
+from neuromap_pyg._graph.features import Features, features_of
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg._kernels.sparse.row_share import own_rows
+from neuromap_pyg._graph.shard import share_graph
 from neuromap_pyg.clustering._neural.checkpoint import Checkpoint
 from neuromap_pyg.clustering._neural.encoder_fit import Architecture, to_architecture
 from neuromap_pyg.clustering._neural.inputs import checked_counts, constant_inputs
@@ -109,7 +109,7 @@ class Neuromap(Clusterer):
         self.progress = progress
 
     @torch.inference_mode(False)
-    def fit(self, data: Any, y: None = None) -> Self:
+    def fit(self, data: GraphLike, y: None = None) -> Self:
         """Cluster a PyG `Data`, an `adj` tensor, a SciPy matrix or a NetworkX graph."""
         # Every other fit has a step that needs the whole graph, so each rank runs all of it.
         if (
@@ -120,12 +120,13 @@ class Neuromap(Clusterer):
             and self.encoder == "auto"
             and self.refine is not True
         ):
-            self.labels_ = self._cluster(*share_and_features(data, resolve_device(self.device)))
+            share = share_graph(data, device=resolve_device(self.device))
+            self.labels_ = self._cluster(share, features_of(data, share.total_nodes))
             return self
         return super().fit(data)
 
     def _cluster(self, graph: Graph, x: Tensor | None) -> Tensor:
-        exact, cap = checked_counts(self.num_clusters, self.max_clusters, graph.outgoing.num_cols)
+        exact, cap = checked_counts(self.num_clusters, self.max_clusters, graph.total_nodes)
         scale = to_settings(Scale, self.scale, "scale")
         encoder = None if self.encoder == "auto" else to_architecture(self.encoder)
         training = to_settings(Training, self.training, "training")
@@ -167,7 +168,7 @@ class Neuromap(Clusterer):
                 self.refine_seconds_ = time.perf_counter() - started
             if predictor is None:
                 if features is not None:
-                    labels = place_isolated(graph.undirected, features, labels, bool(exact))
+                    labels = place_isolated(graph, features, labels, bool(exact))
                 predictor = LinkPredictor(labels, known_modularity(graph.undirected, labels))
                 assignments = soft_memberships(flow, labels)
                 if assignments.numel() <= MAX_DENSE_ASSIGNMENTS:
@@ -178,7 +179,7 @@ class Neuromap(Clusterer):
 
             if settings["markov_time"] != 1:
                 flow = compute_flow(graph, **settings | {"markov_time": 1.0})
-            self.codelength_ = float(codelength(flow.double(), labels[own_rows(graph.outgoing)]))
+            self.codelength_ = float(codelength(flow.double(), graph.ranks.own(labels)))
         if checkpoint is not None:
             checkpoint.remove()
         return labels.to(home)
@@ -219,7 +220,7 @@ class Neuromap(Clusterer):
         return torch.sparse_coo_tensor(index, ones, shares.shape, check_invariants=False).coalesce()
 
     @torch.no_grad()
-    def predict(self, data: Any) -> Tensor:
+    def predict(self, data: GraphLike) -> Tensor:
         """The fitted clusters' ids [N] for another graph, or for this one with new nodes.
 
         A model fitted on features labels any graph with such features. Otherwise, and after
@@ -227,7 +228,8 @@ class Neuromap(Clusterer):
         neighbours, or gets -1 if no path leads to a fitted node.
         """
         check_is_fitted(self)
-        graph, x = graph_and_features(data)
+        graph = to_single_graph(data)
+        x = features_of(data, graph.num_nodes)
         device = resolve_device(self.device)
         predictor = model_file.moved(self.predictor_, device)
         with torch.autocast(device.type, enabled=False):

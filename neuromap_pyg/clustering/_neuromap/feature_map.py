@@ -1,19 +1,20 @@
 """Row-wise maps from raw features to the directions in which linked nodes agree."""
 
 import math
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from neuromap_pyg._graph.features import Features, num_channels, times, to_dense
+from neuromap_pyg._graph.features import Features, num_channels, times, to_dense, transposed
+from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._graph.ranks import Ranks
 from neuromap_pyg._kernels.map_equation.within_labels import weight_within
+from neuromap_pyg._kernels.solvers.subspace import randomized_svd_basis
 from neuromap_pyg._kernels.sparse.csr import Csr
-from neuromap_pyg._kernels.sparse.row_share import node_mean, over_ranks, own_rows
-from neuromap_pyg._kernels.sparse.spmm import spmm
-
-Rows = TypeVar("Rows", Tensor, Csr)
+from neuromap_pyg._kernels.sparse.propagate import inverse_root
 
 _SUBSPACE, _CHANNELS = 128, 64
 _POWER_STEPS = 3
@@ -76,7 +77,7 @@ def fit_reduction(x: Features, device: torch.device) -> Reduction:
     """Its statistics come from a sample of the rows."""
     size = len(x) if isinstance(x, Tensor) else x.num_rows
     if size > _SAMPLE_ROWS:
-        x = take_rows(x, sample_ids(size, _SAMPLE_ROWS, device))  # type: ignore[type-var]
+        x = take_rows(x, sample_ids(size, _SAMPLE_ROWS, device))
     x = x.to(device, torch.float32) if isinstance(x, Tensor) else x
     width = num_channels(x)
     if width <= _SUBSPACE:
@@ -109,16 +110,16 @@ def fit_reduction(x: Features, device: torch.device) -> Reduction:
 
 
 def _leading_subspace(x: Features) -> Tensor:
-    """An orthonormal basis [F, D] of the directions of most variance, by subspace iteration."""
+    """An orthonormal basis [F, D] of the directions of most variance."""
     width = num_channels(x)
     if width <= _SUBSPACE:
         return torch.eye(width, device=x.device)
-    transposed = x.transposed if isinstance(x, Csr) else x.T
-    basis = torch.randn(width, _SUBSPACE, device=x.device)
-    for _ in range(_POWER_STEPS):
-        image = times(x, basis)
-        basis = torch.linalg.qr(times(transposed, image.sub_(image.mean(0)))).Q
-    return basis.contiguous()
+    return randomized_svd_basis(
+        partial(times, x),
+        lambda image: times(transposed(x), image.sub_(image.mean(0))),
+        torch.randn(width, _SUBSPACE, device=x.device),
+        _POWER_STEPS,
+    )
 
 
 class Moments(NamedTuple):
@@ -132,36 +133,39 @@ class OtherNodes(NamedTuple):
     """Links without their self-loops, and without a copy of them."""
 
     links: Csr
+    ranks: Ranks
     loops: Tensor  #: [N]
     degree: Tensor  #: [N]
 
     @staticmethod
-    def of(links: Csr) -> "OtherNodes":
-        loops = weight_within(links, own_ids(links))
+    def of(links: Csr, ranks: Ranks) -> "OtherNodes":
+        ids = torch.arange(links.num_cols, device=links.device)
+        loops = weight_within(links, ranks.own(ids), ids)
         degree = links.row_sums() - loops
-        return OtherNodes(links, loops, torch.where(degree > 1e-6 * loops, degree, 0))
+        return OtherNodes(links, ranks, loops, torch.where(degree > 1e-6 * loops, degree, 0))
 
     def sum(self, rows: Tensor) -> Tensor:
         """The weighted sum of `rows` over each node's neighbours."""
         loops = self.loops.to(rows.dtype).unsqueeze(1)
-        return spmm(self.links, rows).addcmul_(loops, rows, value=-1)
+        return self.ranks.product(self.links, rows).addcmul_(loops, rows, value=-1)
 
     def squared(self) -> "OtherNodes":
-        weight = self.links.weight
-        return self if weight is None else self.of(self.links.with_weight(weight.double().square()))
+        if self.links.weight is None:
+            return self
+        return self.of(self.links.with_weight(self.links.weight.double().square()), self.ranks)
 
 
-def link_moments(links: Csr, rows: Tensor) -> Moments:
+def link_moments(graph: Graph, rows: Tensor) -> Moments:
     """A link weighs `A_ij / √(d_i d_j)`, so that hubs do not decide. Self-loops do not count."""
-    others = OtherNodes.of(links)
-    scale = torch.where(others.degree > 0, others.degree.rsqrt(), 0).unsqueeze(1)
+    others = OtherNodes.of(graph.undirected, graph.ranks)
+    scale = inverse_root(others.degree).unsqueeze(1)
 
     def over_links(neighbours: OtherNodes, values: Tensor) -> Tensor:
-        return over_ranks(links, values.T @ neighbours.sum(values))
+        return graph.ranks.sum(values.T @ neighbours.sum(values))
 
-    mean = node_mean(links, rows)
+    mean = graph.node_mean(rows)
     centered = rows - mean
-    covariance = over_ranks(links, centered.T @ centered) / links.num_cols
+    covariance = graph.ranks.sum(centered.T @ centered) / graph.total_nodes
     total = float(over_links(others, scale))
     if total <= 0:
         return Moments(mean, covariance, covariance, 0.0)
@@ -200,12 +204,7 @@ def sample_ids(size: int, count: int, device: torch.device) -> Tensor:
     return torch.randperm(size, device=device)[:count].sort().values
 
 
-def own_ids(links: Csr) -> Tensor:
-    own = own_rows(links)
-    return torch.arange(own.start, own.stop, device=links.device)
-
-
-def take_rows(x: Rows, chosen: Tensor) -> Rows:
+def take_rows(x: Features, chosen: Tensor) -> Features:
     if isinstance(x, Tensor):
         return x.index_select(0, chosen.to(x.device))
     lengths = x.ptr.diff()[chosen]

@@ -8,19 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from neuromap_pyg._kernels.sparse.row_share import (
-    agree_on,
-    at_columns,
-    over_ranks,
-    own_rows,
-    sum_gradient_over_ranks,
-)
 from neuromap_pyg.clustering._neural.training import draw_seed
 from neuromap_pyg.clustering._neuromap.feature_map import sample_ids
 from neuromap_pyg.clustering.kmeans import kmeans
 from neuromap_pyg.functional._chunked import chunked_sums
 from neuromap_pyg.functional._flow import IN, OUT, Flow
 from neuromap_pyg.functional._map_equation import bits_of_sums, codelength
+from neuromap_pyg.functional._modularity import ClusterWeights, modularity
 
 _BASE_SHARPNESS = 3.0
 _BLOCK_LOGITS = 1 << 22
@@ -80,7 +74,8 @@ class HeadObjective:
 
     def __init__(self, rows: Tensor, flow: Flow, memory_budget: float = math.inf) -> None:
         self.rows, self.flow, self.memory_budget = rows, flow, memory_budget
-        self.links = flow.link_counts
+        self.ranks = flow.ranks
+        self.total_nodes = flow.adjacency.num_cols
         self.is_link_sum = flow.masses.new_zeros(flow.masses.size(1) + 1, 1, dtype=torch.bool)
         self.is_link_sum[[OUT, IN, -1]] = True
 
@@ -88,21 +83,20 @@ class HeadObjective:
         """The head whose prototypes are k-means centres."""
         rows = self._sample(max(20_000, 20 * count))
         centers = kmeans(rows, count, seed=draw_seed(), restarts=1, tol=1e-2).centers
-        agree_on(self.links, centers)
+        self.ranks.agree_on(centers)
         return PrototypeHead(centers)
 
     def _sample(self, count: int) -> Tensor:
-        size, own = self.links.num_cols, own_rows(self.links)
-        if size <= count:
-            return at_columns(self.links, self.rows)
-        ids = sample_ids(size, count, self.rows.device) - own.start
+        if self.total_nodes <= count:
+            return self.ranks.gather(self.rows)
+        ids = sample_ids(self.total_nodes, count, self.rows.device) - self.ranks.first_node
         held = (ids >= 0) & (ids < len(self.rows))
-        return over_ranks(self.links, self.rows[ids * held] * held.unsqueeze(1))
+        return self.ranks.sum(self.rows[ids * held] * held.unsqueeze(1))
 
     def sums(self, head: PrototypeHead) -> Tensor:
-        """The differentiable `cluster_sums` [1, R + 1, K] of the head's logits."""
+        """The differentiable `soft_sums` [1, R + 1, K] of the head's logits."""
         weight, bias = head.affine()
-        sum_gradient_over_ranks(self.links, weight, bias)
+        self.ranks.sum_gradients(weight, bias)
         return chunked_sums(
             self.flow, lambda nodes: torch.addmm(bias, self.rows[nodes], weight), self.memory_budget
         )
@@ -116,7 +110,7 @@ class HeadObjective:
         return torch.cat([block.argmax(1) for block in self.logits(head)])
 
     def sizes(self, head: PrototypeHead) -> Tensor:
-        return over_ranks(self.links, torch.bincount(self.labels(head), minlength=len(head)))
+        return self.ranks.sum(torch.bincount(self.labels(head), minlength=len(head)))
 
     def bits(self, sums: Tensor, markov_time: float = 1.0) -> Tensor:
         """The soft codelength [T] of `sums` [T, R + 1, K], with the link flow scaled."""
@@ -130,7 +124,6 @@ class HeadObjective:
     @torch.no_grad()
     def cut(self, head: PrototypeHead) -> Cut:
         sums = self.sums(head)[0]
-        total = sums[OUT].sum().clamp_min(1e-300)
-        within = sums[-1].sum() * self.flow.link_unit[0] / 2 / total
-        by_chance = (sums[OUT] / total) @ (sums[IN] / total)
-        return Cut(*torch.stack([1 - within, within - by_chance]).tolist())
+        weights = ClusterWeights(sums[OUT], sums[IN], sums[-1] * self.flow.link_unit[0] / 2)
+        exit_rate = 1 - weights.inside.sum() / weights.leaving.sum().clamp_min(1e-300)
+        return Cut(float(exit_rate), float(modularity(weights)))

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import softmax
 
+from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.clustering.labels import majority
 from neuromap_pyg.functional._flow import IN, NODE, OUT, Flow
 from neuromap_pyg.functional._map_equation import bits_of_sums
+from neuromap_pyg.functional._modularity import cluster_weights, modularity
 
 _NEGLIGIBLE = 1e-3
 
@@ -52,12 +54,10 @@ def soft_memberships(flow: Flow, labels: Tensor) -> Tensor:
 
 def known_modularity(links: Csr, labels: Tensor) -> float:
     """Among the first `len(labels)` nodes, the modularity of `labels`."""
-    row, col, weight = links.rows(), links.col.long(), links.values(torch.float64)
-    if links.num_rows > len(labels):
-        known = (row < len(labels)) & (col < len(labels))
-        row, col, weight = row[known], col[known], weight[known]
-    row, col, weight = labels[row], labels[col], weight / weight.sum().clamp_min(1e-300)
-    return float(weight[row == col].sum() - torch.bincount(row, weight).square().sum())
+    graph = Graph(links)
+    if graph.num_nodes > len(labels):
+        graph = graph.subgraph(torch.arange(graph.num_nodes, device=graph.device) < len(labels))
+    return float(modularity(cluster_weights(graph, labels)))
 
 
 def extend_labels(links: Csr, labels: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ class EmbeddingPredictor(NamedTuple):
     bias: Tensor  #: [k]
 
     def predict(self, graph: Graph, x: Features | None) -> Tensor:
-        rows = self.embedding(graph.undirected, _required(x))
+        rows = self.embedding(graph, _required(x))
         return torch.addmm(self.bias, rows, self.weight).argmax(1)
 
 

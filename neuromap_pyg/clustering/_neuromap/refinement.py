@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from neuromap_pyg._graph.features import Features
-from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.clustering._neural.training import draw_seed
 from neuromap_pyg.clustering._neuromap.feature_map import OtherNodes, fit_reduction
 from neuromap_pyg.clustering._search.estimator import search_modules
@@ -53,12 +53,12 @@ def _split(modules: Tensor, labels: Tensor, missing: int) -> Tensor:
 
 
 @torch.no_grad()
-def place_isolated(links: Csr, x: Features, labels: Tensor, keep_count: bool) -> Tensor:
+def place_isolated(graph: Graph, x: Features, labels: Tensor, keep_count: bool) -> Tensor:
     """Move each node without neighbours to the cluster whose features are most like its own."""
-    isolated = OtherNodes.of(links).degree == 0
+    isolated = OtherNodes.of(graph.undirected, graph.ranks).degree == 0
     if not isolated.any() or isolated.all():
         return labels
-    rows = fit_reduction(x, links.device)(x)
+    rows = fit_reduction(x, graph.device)(x)
     rows = normalize(rows.sub_(rows.mean(0)), out=rows)
     clusters, member = labels[~isolated].unique(return_inverse=True)
     if keep_count and len(clusters) <= labels.max():

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.graph import Graph, is_integer
+from neuromap_pyg._graph.checks import is_integer
+from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.runtime.threads import array, run_ranges
 from neuromap_pyg.clustering._search.coarse_graph import Level, compact
 from neuromap_pyg.clustering._search.tree import best_tree

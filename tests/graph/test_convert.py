@@ -4,13 +4,14 @@ import scipy.sparse
 import torch
 from torch_geometric.data import Data
 
-from neuromap_pyg._graph.convert import graph_and_features
+from neuromap_pyg._graph.convert import to_single_graph
+from neuromap_pyg.clustering import MapEquationSearch
 
 MATRIX = np.array([[0, 2, 0], [0, 0, 1], [3, 0, 0]])
 
 
 def dense(data):
-    return graph_and_features(data)[0].outgoing.to_scipy().toarray()
+    return to_single_graph(data).outgoing.to_scipy().toarray()
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float32, bool])
@@ -35,7 +36,7 @@ def test_networkx_nodes_keep_their_order_and_parallel_edges_add_up():
     graph.add_node("m")
     assert (dense(graph) == [[0, 3.5, 0], [3.5, 0, 0], [0, 0, 0]]).all()
     with pytest.raises(ValueError, match="no nodes"):
-        graph_and_features(networkx.Graph())
+        MapEquationSearch().fit(networkx.Graph())
 
 
 @pytest.mark.parametrize(
@@ -49,4 +50,4 @@ def test_networkx_nodes_keep_their_order_and_parallel_edges_add_up():
 )
 def test_bad_input(data, message):
     with pytest.raises(ValueError, match=message):
-        graph_and_features(data)
+        MapEquationSearch().fit(data)

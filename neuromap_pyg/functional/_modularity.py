@@ -1,0 +1,35 @@
+"""Modularity, from the weight that each cluster holds: of hard or of soft assignments."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._kernels.map_equation.within_labels import weight_within
+
+
+class ClusterWeights(NamedTuple):
+    """For each cluster, the weight of the links that start, end and stay in it: [K] each."""
+
+    leaving: Tensor
+    entering: Tensor
+    inside: Tensor  #: only its sum counts for modularity
+
+
+def cluster_weights(graph: Graph, labels: Tensor) -> ClusterWeights:
+    """In float64, for int64 `labels` [N] from 0."""
+    count = int(labels.max()) + 1 if len(labels) else 0
+    return ClusterWeights(
+        leaving=torch.bincount(labels, graph.outgoing.row_sums(), count),
+        entering=torch.bincount(labels, graph.incoming.row_sums(), count),
+        inside=torch.bincount(labels, weight_within(graph.outgoing, labels, labels), count),
+    )
+
+
+def modularity(weights: ClusterWeights, resolution: float = 1.0) -> Tensor:
+    """`Σ inside / w − resolution · Σ leaving · entering / w²` with `w = ΣA`; 0 without links."""
+    total = weights.leaving.sum()
+    total = torch.where(total > 0, total, 1)
+    by_chance = (weights.leaving / total) @ (weights.entering / total)
+    return weights.inside.sum() / total - resolution * by_chance
