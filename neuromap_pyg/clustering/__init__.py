@@ -6,7 +6,14 @@ from neuromap_pyg.clustering._baselines.label_propagation import LabelPropagatio
 from neuromap_pyg.clustering._baselines.leiden import Leiden
 from neuromap_pyg.clustering._baselines.louvain import Louvain
 from neuromap_pyg.clustering._baselines.ncut import Ncut
-from neuromap_pyg.clustering._baselines.neural import NOCD, DiffPool, DMoN, MinCut, Ortho
+from neuromap_pyg.clustering._baselines.neural import (
+    NOCD,
+    DiffPool,
+    DMoN,
+    MinCut,
+    NeuralBaseline,
+    Ortho,
+)
 from neuromap_pyg.clustering._baselines.nmfr import NMFR
 from neuromap_pyg.clustering._neural.encoder_fit import Architecture
 from neuromap_pyg.clustering._neural.scale import Scale
@@ -35,6 +42,7 @@ __all__ = [
     "MapEquationSearch",
     "MinCut",
     "Ncut",
+    "NeuralBaseline",
     "Neuromap",
     "Ortho",
     "ResolutionSweep",

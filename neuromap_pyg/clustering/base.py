@@ -23,12 +23,20 @@ class Clusterer(BaseEstimator, ABC):
 
     Attributes:
         labels_: int64 [N] with ids 0..k-1, on the input's device.
+
+    Example:
+        >>> import torch
+        >>> class ByDegree(Clusterer):
+        ...     def _cluster(self, graph, x):
+        ...         return graph.undirected.row_sums().long()
+        >>> ByDegree().fit_predict(torch.tensor([[0, 1], [1, 2]]))
+        tensor([0, 1, 0])
     """
 
     labels_: Tensor
 
     def fit(self, data: GraphLike, y: None = None) -> Self:
-        """Cluster a PyG `Data`, an `adj` tensor, a SciPy matrix or a NetworkX graph."""
+        """Cluster a `Data`, an `edge_index` [2, E], a matrix [N, N] or a NetworkX graph."""
         graph = to_single_graph(data)
         x = features_of(data, graph.num_nodes)
         if graph.num_nodes == 0:
@@ -39,7 +47,7 @@ class Clusterer(BaseEstimator, ABC):
         return self
 
     def fit_predict(self, data: GraphLike, y: None = None) -> Tensor:
-        """Fit, and return `labels_`."""
+        """Fit, and return `labels_` [N]. `y` is ignored, as in `fit`."""
         return self.fit(data).labels_
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Node features from the links alone, in linear memory."""
+"""Node features from the leading eigenvectors of the links, in linear memory."""
 
 import torch
 from torch import Tensor

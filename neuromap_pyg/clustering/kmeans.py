@@ -44,6 +44,14 @@ def kmeans(
         restarts: The one with the lowest inertia is kept.
         max_iter: The most steps of Lloyd's algorithm.
         tol: Stop when the centres' squared shift is below this share of the mean variance.
+
+    Returns:
+        The `labels` [N], the `centers` [k, D] and the `inertia`.
+
+    Example:
+        >>> import torch
+        >>> kmeans(torch.tensor([[0.0], [2.0], [9.0]]), 2).labels.bincount().sort().values
+        tensor([1, 2])
     """
     if points.dim() != 2 or points.layout != torch.strided:
         raise ValueError(f"points must be a dense matrix [N, D], not {tuple(points.shape)}")

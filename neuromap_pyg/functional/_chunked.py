@@ -37,13 +37,23 @@ def chunked_codelength(
         logits_of: The logits [n, K] of a slice of the nodes. It is called several times for each
             node, in the backward pass too, and must give the same values: no dropout or batch norm.
         memory_budget: Bytes for the arrays that are K wide.
+
+    Returns:
+        The codelength in bits, a scalar.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from neuromap_pyg.functional import compute_flow
+        >>> data = KarateClub()[0]
+        >>> chunked_codelength(compute_flow(data), lambda nodes: 20 * data.x[nodes], 1e6)
+        tensor(6.7044)
     """
     sums = chunked_sums(flow, logits_of, memory_budget)
     return bits_of_sums(sums, flow.to_words, flow.node_entropy).squeeze(0).to(flow.dtype)
 
 
 def chunked_sums(flow: Flow, logits_of: Callable[[slice], Tensor], memory_budget: float) -> Tensor:
-    """The `cluster_sums` [1, R + 1, K] behind `chunked_codelength`."""
+    """The `soft_sums` [1, R + 1, K] behind `chunked_codelength`."""
     if flow.batch is not None or flow.masses.requires_grad:
         raise ValueError("chunked_codelength takes one graph, whose weights need no gradient")
     with torch.no_grad():

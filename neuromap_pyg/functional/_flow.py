@@ -26,6 +26,12 @@ class Flow:
 
     Made by `compute_flow`. The values are held in float64 whatever `dtype` says, so converting a
     flow loses nothing: `dtype` is the type of `node_flow` and the least type of a codelength.
+
+    Example:
+        >>> import torch
+        >>> from neuromap_pyg.functional import compute_flow
+        >>> compute_flow(torch.tensor([[0, 1], [1, 0]])).double()
+        Flow(num_nodes=2, num_graphs=1, dtype=torch.float64, device=cpu)
     """
 
     #: Symmetric, and F + Fᵀ once multiplied by `link_unit`. An undirected, unweighted graph thus
@@ -51,11 +57,8 @@ class Flow:
 
     @property
     def out_flow(self) -> Tensor:
+        """The flow along the links that leave each node: float64 [N]."""
         return self.masses[:, OUT]
-
-    @property
-    def in_flow(self) -> Tensor:
-        return self.masses[:, IN]
 
     @property
     def recorded(self) -> bool:
@@ -126,18 +129,27 @@ def compute_flow(
 
     With T the row-normalised adjacency matrix and v the teleportation target, the visit rates are
     :math:`r \propto (I - (1 - \alpha) T^\top)^{-1} v` and the link flow is
-    :math:`F \propto \mathrm{diag}(r) T` (Lambiotte and Rosvall, Phys. Rev. E 85, 2012). With the
-    defaults, an undirected graph has :math:`F = A / \sum A`. Gradients reach the weights.
+    :math:`F \propto \mathrm{diag}(r) T` (`Lambiotte and Rosvall, 2012
+    <https://arxiv.org/abs/1112.5252>`__). With the defaults, an undirected graph has
+    :math:`F = A / \sum A`. Gradients reach the weights.
 
     Args:
-        adj: An `edge_index` [2, E], a sparse COO or CSR tensor or a dense float matrix [N, N].
+        adj: A `Data`, an `edge_index` [2, E], a matrix [N, N] or a NetworkX graph.
         edge_weight: Non-negative weights [E] for an `edge_index`. Repeated links add up.
-        num_nodes: N; by default the length of `batch`, or the largest id plus one.
+        num_nodes: N; by default what `adj` or `batch` states, or the largest id plus one.
         batch: The graph of each node [N]. Each graph gets its own flow.
         teleportation: The probability α of a jump at each step.
         teleport_to: Whether jumps land on `"links"`, by weight, or on `"nodes"`, uniformly.
         recorded: Whether jumps count as steps that the code must describe.
         markov_time: A factor on F. Above 1 it favours fewer, larger clusters.
+
+    Returns:
+        A `Flow`, on the graph's device.
+
+    Example:
+        >>> import torch
+        >>> compute_flow(torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])).node_flow
+        tensor([0.2500, 0.5000, 0.2500])
     """
     settings = FlowSettings(teleportation, teleport_to, recorded, markov_time)
     graph = to_graph(adj, edge_weight, num_nodes, batch)

@@ -26,9 +26,9 @@ def codelength(flow: Flow, s: Tensor | Sequence[Tensor], *, from_logits: bool = 
     .. math:: L = f(\sum enter) - \sum f(enter) - \sum f(exit) + \sum f(exit + S^\top p)
         - \sum f(p)
 
-    (Rosvall and Bergstrom, PNAS 2008; soft form: Blöcker, Tan and Scholtes, NeurIPS 2024). C is
-    never built. A soft value can lie below that of every hard partition, so compare methods by
-    the codelength of their labels.
+    (`Rosvall and Bergstrom, 2008 <https://arxiv.org/abs/0707.0609>`__; soft form: `Blöcker, Tan
+    and Scholtes, 2024 <https://arxiv.org/abs/2310.01144>`__). C is never built. A soft value can
+    lie below that of every hard partition, so compare methods by the codelength of their labels.
 
     Args:
         flow: From `compute_flow`.
@@ -41,6 +41,13 @@ def codelength(flow: Flow, s: Tensor | Sequence[Tensor], *, from_logits: bool = 
 
     Returns:
         A scalar, or [B] where the flow has a batch.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from neuromap_pyg.functional import compute_flow
+        >>> data = KarateClub()[0]
+        >>> codelength(compute_flow(data), data.y)
+        tensor(4.3135)
     """
     if not isinstance(flow, Flow):
         raise TypeError(f"flow must come from compute_flow, but is a {type(flow).__name__}")

@@ -51,6 +51,14 @@ def unpool(x: Tensor, s: Tensor, batch: Tensor | None = None) -> Tensor:
         x: Cluster features [K, F], or [B, K, F] with `batch`.
         s: Probabilities [N, K].
         batch: The graph of each node [N].
+
+    Returns:
+        Node features [N, F].
+
+    Example:
+        >>> import torch
+        >>> unpool(torch.tensor([[0.0], [4.0]]), s=torch.tensor([[0.25, 0.75]]))
+        tensor([[3.]])
     """
     check_same_device(x=x, s=s, batch=batch)
     graphs = to_graph(s.new_empty(2, 0, dtype=torch.long), None, len(s), batch)

@@ -43,9 +43,10 @@ class PooledGraph(NamedTuple):
 class CommunityPooling(torch.nn.Module):
     r"""Learn communities by the map equation, and pool each into a node.
 
-    It stands where `TopKPooling` does; add `.loss` to your objective. An MLP scores each node for
-    each cluster from its features and degree, and the scores are smoothed along the links. A graph
-    keeps the clusters that are some node's first choice, S is the softmax over those, and
+    Add `.loss`, from `The Map Equation Goes Neural <https://arxiv.org/abs/2310.01144>`__, to your
+    objective. An MLP scores each node for each cluster from its features and degree, and the scores
+    are smoothed along the links. A graph keeps the clusters that are some node's first choice, S is
+    the softmax over those, and
 
     .. math:: X' = S^\top X, \qquad A'_{ab} = (S^\top A S)_{ab}
 
@@ -56,6 +57,13 @@ class CommunityPooling(torch.nn.Module):
         max_clusters: The cap K on clusters per graph.
         hidden_channels: The width of the MLP.
         **flow_settings: `teleportation`, `teleport_to`, `recorded` and `markov_time`.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> data = KarateClub()[0]
+        >>> out = CommunityPooling(34, max_clusters=4)(data.x, data.edge_index)
+        >>> out.s.shape, out.unpool(out.x).shape
+        (torch.Size([34, 4]), torch.Size([34, 34]))
     """
 
     def __init__(
@@ -85,7 +93,10 @@ class CommunityPooling(torch.nn.Module):
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
     ) -> PooledGraph:
-        """Pool `x` [N, F]. `edge_index` is any form of a graph, or a computed `Flow`."""
+        """Pool `x` [N, F] into a `PooledGraph`.
+
+        `edge_index` is a graph in any form or a `Flow`; `edge_weight` is [E] and `batch` [N].
+        """
         if x.dim() != 2 or x.size(1) != self.in_channels:
             raise ValueError(f"x must have shape [N, {self.in_channels}], not {tuple(x.shape)}")
         x = x.to_dense()

@@ -21,7 +21,7 @@ ENCODERS = tuple(_LAYERS)
 
 
 class Encoder(nn.Module):
-    """The encoders of "The Map Equation Goes Neural" (Blöcker, Tan, Scholtes, NeurIPS 2024).
+    """The encoders of `The Map Equation Goes Neural <https://arxiv.org/abs/2310.01144>`__.
 
     Between two layers come batch norm, SELU and dropout, so on an unweighted graph the output
     equals that of PyG's `MLP`, `GCN`, `GIN`, `GAT` or `GraphSAGE` with `norm="batch_norm"` and
@@ -30,11 +30,17 @@ class Encoder(nn.Module):
 
     Args:
         name: `"linear"`, `"mlp"`, `"gcn"`, `"gin"`, `"gat"` or `"sage"`.
-        in_channels, hidden_channels, out_channels: F, the width between layers, and K.
+        in_channels: The width F of the features.
+        hidden_channels: The width between layers.
+        out_channels: The number K of logits.
+        num_layers: Of every encoder but the linear one.
+        dropout: The share of channels dropped in training.
 
-    Shapes:
-        `forward(x [N, F], adj, edge_weight [E]) -> [N, K]`. To train on one graph, call
-        `signal = encoder.prepare(x, adj)` once and `encoder(signal)` in each step.
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> data = KarateClub()[0]
+        >>> Encoder("gcn", 34, 16, 4)(data.x, data.edge_index).shape
+        torch.Size([34, 4])
     """
 
     def __init__(
@@ -76,7 +82,7 @@ class Encoder(nn.Module):
     def prepare(
         self, x: Features, adj: GraphLike | None = None, edge_weight: Tensor | None = None
     ) -> Signal:
-        """All that does not depend on the parameters: the checked graph, normalised, and `x`."""
+        """`forward`'s inputs, checked and normalised once: call `encoder(signal)` in each step."""
         dtype = next(self.parameters()).dtype
         x = to_features(x, dtype)
         if num_channels(x) != self.in_channels:
@@ -93,6 +99,7 @@ class Encoder(nn.Module):
         edge_index: GraphLike | None = None,
         edge_weight: Tensor | None = None,
     ) -> Tensor:
+        """Logits [N, K] from `x` [N, F], a graph in any form and its weights [E]."""
         signal = x if isinstance(x, Signal) else self.prepare(x, edge_index, edge_weight)
         out = self.layers[0](signal)
         for norm, layer in zip(self.norms, list(self.layers)[1:], strict=True):

@@ -72,7 +72,7 @@ class MapEquationLayer(torch.nn.Module):
 class MapEquationLoss(MapEquationLayer):
     """The codelength of assignments, in bits; over a batch, its mean.
 
-    From "The Map Equation Goes Neural" (Blöcker, Tan and Scholtes, NeurIPS 2024). See
+    From `The Map Equation Goes Neural <https://arxiv.org/abs/2310.01144>`__. See
     `functional.codelength` for the formula.
 
     Args:
@@ -83,6 +83,12 @@ class MapEquationLoss(MapEquationLayer):
         batch: The graph of each of its nodes [N].
         from_logits: Whether `s` holds logits, not probabilities.
         **flow_settings: `teleportation`, `teleport_to`, `recorded` and `markov_time`.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> data = KarateClub()[0]
+        >>> MapEquationLoss(data)(data.y)
+        tensor(4.3135)
     """
 
     def forward(
@@ -92,7 +98,11 @@ class MapEquationLoss(MapEquationLayer):
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
     ) -> Tensor:
-        """`s` is [N, K], labels [N] or a hierarchy. `edge_index` may be a computed `Flow`."""
+        """The loss, a scalar, of `s`: assignments [N, K], labels [N] or a list of levels.
+
+        Without a fixed graph, `edge_index` is a graph in any form or a `Flow`, with `edge_weight`
+        [E] and `batch` [N] as above.
+        """
         finest = s[0] if isinstance(s, list | tuple) else s
         flow = self._flow_of(edge_index, edge_weight, len(finest), batch)
         return mean_codelength(flow, s, self.from_logits)

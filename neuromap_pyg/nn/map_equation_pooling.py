@@ -12,6 +12,8 @@ from neuromap_pyg.nn.map_equation_loss import MapEquationLayer, mean_codelength
 
 
 class Pooled(NamedTuple):
+    """What `MapEquationPooling` returns."""
+
     x: Tensor  #: SᵀX: [K, F], or [B, K, F] for a batch
     adj: Tensor  #: SᵀAS: [K, K], or [B, K, K]
     loss: Tensor  #: the codelength in bits; for a batch, its mean
@@ -20,7 +22,7 @@ class Pooled(NamedTuple):
 class MapEquationPooling(MapEquationLayer):
     r"""Pool a graph into K clusters, and score the clusters by the map equation.
 
-    From "The Map Equation Goes Neural" (Blöcker, Tan and Scholtes, NeurIPS 2024):
+    From `The Map Equation Goes Neural <https://arxiv.org/abs/2310.01144>`__:
 
     .. math:: X' = S^\top X, \qquad A' = S^\top A S, \qquad loss = L(S)
 
@@ -34,6 +36,14 @@ class MapEquationPooling(MapEquationLayer):
         batch: The graph of each of its nodes [N].
         from_logits: Whether `s` holds logits, not probabilities.
         **flow_settings: `teleportation`, `teleport_to`, `recorded` and `markov_time`.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> data = KarateClub()[0]
+        >>> s = data.x[data.y, :4]  # the classes, one-hot
+        >>> x, adj, loss = MapEquationPooling(data)(data.x, s)
+        >>> x.shape, adj.diagonal(), loss
+        (torch.Size([4, 34]), tensor([50., 48.,  8., 12.]), tensor(4.3135))
     """
 
     def forward(
@@ -46,7 +56,7 @@ class MapEquationPooling(MapEquationLayer):
         *,
         mask: Tensor | None = None,
     ) -> Pooled:
-        """Pool `x` [N, F] by `s` [N, K].
+        """Pool `x` [N, F] by `s` [N, K] into a `Pooled`.
 
         `edge_index` is any form of a graph, or a computed `Flow`. It may also be a padded batch
         [B, N, N], such as this layer returns, with `x` [B, N, F], `s` [B, N, K] and an optional
@@ -72,7 +82,24 @@ class MapEquationPooling(MapEquationLayer):
 def dense_map_equation_pool(
     x: Tensor, adj: Tensor, s: Tensor, mask: Tensor | None = None, **flow_settings: Any
 ) -> Pooled:
-    """`MapEquationPooling` with the arguments of PyG's `dense_mincut_pool`: `s` holds logits."""
+    """`MapEquationPooling` with the arguments of PyG's `dense_mincut_pool`.
+
+    Args:
+        x: Padded features [B, N, F].
+        adj: Padded adjacency matrices [B, N, N].
+        s: Logits [B, N, K].
+        mask: Which nodes are real [B, N].
+        **flow_settings: `teleportation`, `teleport_to`, `recorded` and `markov_time`.
+
+    Returns:
+        A `Pooled` of `x` [B, K, F], `adj` [B, K, K] and the mean codelength.
+
+    Example:
+        >>> import torch
+        >>> x, adj, s = torch.ones(1, 4, 3), torch.ones(1, 4, 4), torch.zeros(1, 4, 1)
+        >>> dense_map_equation_pool(x, adj, s).loss  # one cluster of four equal nodes
+        tensor(2.)
+    """
     x, adj, s = (part.unsqueeze(0) if part.dim() == 2 else part for part in (x, adj, s))
     pool = MapEquationPooling(from_logits=True, **flow_settings)
     return pool(x, s, adj, mask=None if mask is None else torch.atleast_2d(mask))

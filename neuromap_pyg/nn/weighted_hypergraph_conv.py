@@ -9,10 +9,22 @@ from neuromap_pyg._graph.per_graph import divide
 
 
 class WeightedHypergraphConv(torch.nn.Module):
-    """X' = D⁻¹ H B⁻¹ Hᵀ X Θ + b (Bai, Zhang and Torr, 2021), for a weighted incidence matrix H.
+    """X' = D⁻¹ H B⁻¹ Hᵀ X Θ + b, for a weighted incidence matrix H.
 
-    D and B hold the row and column sums of H, so both steps are weighted means. With weights of
-    1 it equals PyG's `HypergraphConv`, whose parameters it can load.
+    After `Bai, Zhang and Torr, 2021 <https://arxiv.org/abs/1901.08150>`__. D and B hold the row and
+    column sums of H, so both steps are weighted means. With weights of 1 it equals PyG's
+    `HypergraphConv`, whose parameters it can load.
+
+    Args:
+        in_channels: The width of the input.
+        out_channels: The width of the output.
+        bias: Whether to learn b.
+
+    Example:
+        >>> import torch
+        >>> hyperedge_index = torch.tensor([[0, 1, 1, 2], [0, 0, 1, 1]])
+        >>> WeightedHypergraphConv(5, 2)(torch.ones(3, 5), hyperedge_index, torch.rand(4)).shape
+        torch.Size([3, 2])
     """
 
     def __init__(self, in_channels: int, out_channels: int, bias: bool = True) -> None:

@@ -1,9 +1,11 @@
+import networkx
 import numpy as np
 import pytest
 import scipy.sparse
 import torch
 from torch_geometric.data import Data
 
+from neuromap_pyg import functional, metrics, nn
 from neuromap_pyg._graph.convert import to_single_graph
 from neuromap_pyg.clustering import MapEquationSearch
 
@@ -31,7 +33,6 @@ def test_adj_t_is_the_transpose():
 
 
 def test_networkx_nodes_keep_their_order_and_parallel_edges_add_up():
-    networkx = pytest.importorskip("networkx")
     graph = networkx.MultiGraph([("z", "a"), ("z", "a", {"weight": 2.5})])
     graph.add_node("m")
     assert (dense(graph) == [[0, 3.5, 0], [3.5, 0, 0], [0, 0, 0]]).all()
@@ -51,3 +52,53 @@ def test_networkx_nodes_keep_their_order_and_parallel_edges_add_up():
 def test_bad_input(data, message):
     with pytest.raises(ValueError, match=message):
         MapEquationSearch().fit(data)
+
+
+def forms_of(matrix):
+    """One directed, weighted graph in every form, as the arguments `adj` and `edge_weight`."""
+    dense_matrix = torch.tensor(matrix)
+    edge_index = dense_matrix.nonzero().T
+    weight, size = dense_matrix[tuple(edge_index)], len(matrix)
+    return {
+        "edge_index": (edge_index, weight),
+        "weights [E, 1]": (edge_index, weight[:, None]),
+        "Data": (Data(edge_index=edge_index, edge_weight=weight, num_nodes=size), None),
+        "Data [E, 1]": (Data(edge_index=edge_index, edge_weight=weight[:, None]), None),
+        "Data and weights": (Data(edge_index=edge_index, num_nodes=size), weight),
+        "Data.adj_t": (Data(adj_t=dense_matrix.T.to_sparse_csr(), num_nodes=size), None),
+        "dense": (dense_matrix, None),
+        "COO": (dense_matrix.to_sparse(), None),
+        "NumPy": (matrix, None),
+        "SciPy": (scipy.sparse.csr_matrix(matrix), None),
+        "NetworkX": (networkx.from_numpy_array(matrix, create_using=networkx.DiGraph), None),
+    }
+
+
+RNG = np.random.default_rng(0)
+WEIGHTED = RNG.random((12, 12)) * (RNG.random((12, 12)) < 0.4) * (1 - np.eye(12))
+LABELS = torch.arange(12) % 3
+X, S = torch.tensor(RNG.random((12, 4))), torch.tensor(RNG.random((12, 3))).softmax(1)
+ENCODER, POOLING = nn.Encoder("gcn", 4, 8, 3).double().eval(), nn.CommunityPooling(4, 3).double()
+CALLERS = {
+    "compute_flow": lambda *graph: functional.compute_flow(*graph).node_flow,
+    "pagerank": functional.pagerank,
+    "similarity": functional.similarity,
+    "fixed loss": lambda *graph: nn.MapEquationLoss(*graph)(S),
+    "pooling": lambda *graph: nn.MapEquationPooling()(X, S, *graph).adj,
+    "CommunityPooling": lambda *graph: POOLING(X, *graph).s,
+    "Encoder": lambda *graph: ENCODER(X, *graph),
+    "modularity": lambda adj, weight: metrics.modularity(adj, LABELS, weight),
+}
+
+
+@pytest.mark.parametrize("form", forms_of(WEIGHTED))
+def test_every_caller_takes_every_form(form):
+    forms = forms_of(WEIGHTED)
+    for name, call in CALLERS.items():
+        torch.testing.assert_close(call(*forms[form]), call(*forms["edge_index"]), msg=name)
+    adj, weight = forms[form]
+    if weight is None:
+        assert (dense(adj) == WEIGHTED).all()
+        assert MapEquationSearch().fit(adj).codelength_ == pytest.approx(
+            MapEquationSearch().fit(WEIGHTED).codelength_
+        )

@@ -113,11 +113,11 @@ def test_products_graph_by_graph(device, backend, width):
 def test_ops_keep_the_rules_of_torch_library(device):
     matrix = matrix_with_a_hub(12, 12).to(device)
     links, ops = as_csr(matrix + matrix.T), torch.ops.neuromap_pyg
-    sparse = links.ptr, links.col, links.weight.requires_grad_()
-    s = torch.randn(12, 4, device=device).softmax(1).requires_grad_()
-    masses = torch.rand(12, 3, dtype=torch.float64, device=device, requires_grad=True)
+    sparse = links.ptr, links.col, links.weight
+    s = torch.randn(12, 4, device=device).softmax(1)
+    masses = torch.rand(12, 3, dtype=torch.float64, device=device)
     ptr = torch.tensor([0, 5, 12], device=device)
-    matrices = torch.rand(2, 4, 3, device=device, requires_grad=True)
+    matrices = torch.rand(2, 4, 3, device=device)
     for op, arguments in [
         (ops.spmm, (*sparse, s, False, -1)),
         (ops.cluster_sums, (s, *sparse, masses, ptr, True)),

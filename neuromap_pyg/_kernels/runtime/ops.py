@@ -20,36 +20,30 @@ def define_op(
 ) -> Function:
     """An op from annotated `values`, its result's `shapes`, and its autograd formula if any.
 
-    This is `torch.library.custom_op` without the generality that costs it 0.1 ms a call, which
-    is as long as the kernels take on a batch of small graphs.
+    `torch.library.custom_op` would add a sixth to a pooling step on small graphs, and `torch.func`
+    cannot differentiate its ops.
     """
     _library.define(name + torch.library.infer_schema(values, mutates_args=()))
     _library.impl(name, torch.compiler.disable(values), "CompositeExplicitAutograd")
     op = getattr(torch.ops.neuromap_pyg, name).default
     torch.library.register_fake(op, shapes, lib=_library)
 
-    def below_autograd(*args: Any) -> Any:
-        with torch._C._AutoDispatchBelowAutograd():
-            return op(*args)
-
-    def forward(ctx: Any, *args: Any) -> Any:
-        output = below_autograd(*args)
-        if save is not None:
-            save(ctx, args, output)
-        return output
-
     def refuse(ctx: Any, *grads: Any) -> None:
         raise RuntimeError(f"neuromap_pyg::{name} has no derivative")
 
-    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward or refuse)}
+    methods = {
+        "forward": staticmethod(lambda *args: op(*args)),
+        "setup_context": staticmethod(save or (lambda ctx, inputs, output: None)),
+        "backward": staticmethod(backward or refuse),
+    }
     recorded: Any = type(name, (torch.autograd.Function,), methods)
 
-    def with_autograd(*args: Any) -> Any:
-        wanted = torch.is_grad_enabled() and torch._C._any_requires_grad(*args)
-        return recorded.apply(*args) if wanted else below_autograd(*args)
+    @torch.compiler.allow_in_graph
+    def call(*args: Any) -> Any:
+        learned = any(isinstance(arg, Tensor) and arg.requires_grad for arg in args)
+        return recorded.apply(*args) if learned and torch.is_grad_enabled() else op(*args)
 
-    _library.impl(name, with_autograd, "Autograd")
-    return op
+    return call
 
 
 def widened(tensor: Tensor) -> Tensor:

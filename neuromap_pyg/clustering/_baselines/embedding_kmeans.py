@@ -33,12 +33,13 @@ class EmbeddingKMeans(Clusterer):
     """k-means on an embedding whose rows are scaled to length 1.
 
     - `"spectral"`: the leading eigenvectors of (D + τ)^(−1/2) A (D + τ)^(−1/2), with τ 0.3 of the
-      mean degree (Qin, Rohe, 2013). A directed graph is taken as A + Aᵀ.
+      mean degree (`Qin and Rohe, 2013 <https://arxiv.org/abs/1309.4111>`__). A directed graph is
+      taken as A + Aᵀ.
     - `"svd"`: the leading left and right singular vectors of that matrix, with out- and in-degrees,
       side by side and times their singular values (after Rohe, Qin, Yu, 2016). It keeps direction.
     - `"ssgc"`: U √Σ from the SVD of αX + (1 − α)/K Σ_{k=1..K} T^k X, where T is A + I
-      normalised symmetrically and α is 0.05 (Zhu, Koniusz, 2021). A directed graph is taken as
-      A + Aᵀ. It needs features.
+      normalised symmetrically and α is 0.05 (`Zhu and Koniusz, 2021
+      <https://openreview.net/forum?id=CYO5T-YjWZV>`__). It takes A + Aᵀ too, and needs features.
 
     Args:
         num_clusters: k.
@@ -48,6 +49,11 @@ class EmbeddingKMeans(Clusterer):
         steps: SSGC's K.
         seed: Fixes the solver's start and k-means.
         device: Where the linear algebra runs; `"auto"` is CUDA where there is one.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> EmbeddingKMeans(2, "spectral").fit_predict(KarateClub()[0]).bincount().sort().values
+        tensor([16, 18])
     """
 
     def __init__(

@@ -24,10 +24,10 @@ REGULARIZATION = 0.3
 
 
 class Ncut(Clusterer):
-    """Normalised cut (Shi, Malik, 2000), in the form of Ng, Jordan and Weiss (2001).
+    """Normalised cut (`Shi and Malik, 2000 <https://doi.org/10.1109/34.868688>`__).
 
-    k-means on the first k eigenvectors of I − (D + τ)^(−1/2) A (D + τ)^(−1/2), with rows scaled to
-    length 1. A directed graph is taken as A + Aᵀ.
+    As in Ng, Jordan and Weiss (2001): k-means on the first k eigenvectors of
+    I − (D + τ)^(−1/2) A (D + τ)^(−1/2), with rows of length 1. A directed graph is taken as A + Aᵀ.
 
     Args:
         num_clusters: k.
@@ -36,6 +36,11 @@ class Ncut(Clusterer):
             components or more than k, and otherwise 0, the plain normalised cut.
         seed: Fixes the eigensolver's start and k-means.
         device: Where the linear algebra runs; `"auto"` is CUDA where there is one.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> Ncut(2).fit_predict(KarateClub()[0]).bincount().sort().values
+        tensor([15, 19])
     """
 
     def __init__(

@@ -36,7 +36,7 @@ class NeuralBaseline(Clusterer):
     Args:
         num_clusters: The exact number of clusters.
         max_clusters: The number of output channels otherwise; by default √N, at most 256.
-        encoder, device, training, seed, progress: As for `Neuromap`.
+        encoder: As for `Neuromap`, like `device`, `training`, `seed` and `progress`.
 
     Attributes:
         assignments_: [N, k], in the order of the labels.
@@ -103,9 +103,15 @@ class NeuralBaseline(Clusterer):
 
 
 class DMoN(NeuralBaseline):
-    """Modularity with a term against collapse (Tsitsulin, Palowitch, Perozzi, Müller, JMLR 2023).
+    """Modularity with a term against collapse (`Tsitsulin et al., 2023
+    <https://arxiv.org/abs/2006.16904>`__): `−tr(Sᵀ(A − ddᵀ / 2m)S) / 2m + √K ‖Σ_i s_i‖ / N − 1`.
 
-    The loss is `−tr(Sᵀ(A − ddᵀ / 2m)S) / 2m + √K ‖Σ_i s_i‖ / N − 1`.
+    Arguments and attributes are those of `NeuralBaseline`.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> DMoN(4, training={"epochs": 5}).fit(KarateClub()[0]).assignments_.shape
+        torch.Size([34, 4])
     """
 
     def _loss(self, adjacency: Csr) -> Loss:
@@ -113,9 +119,15 @@ class DMoN(NeuralBaseline):
 
 
 class MinCut(NeuralBaseline):
-    """The relaxed normalised cut (Bianchi, Grattarola, Alippi, ICML 2020).
+    """The relaxed normalised cut (`Bianchi et al., 2020 <https://arxiv.org/abs/1907.00481>`__).
 
     The loss is `−tr(SᵀAS) / tr(SᵀDS) + ‖SᵀS / ‖SᵀS‖ − I / √K‖`.
+    Arguments and attributes are those of `NeuralBaseline`.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> MinCut(4, training={"epochs": 5}).fit(KarateClub()[0]).assignments_.shape
+        torch.Size([34, 4])
     """
 
     def _loss(self, adjacency: Csr) -> Loss:
@@ -123,23 +135,46 @@ class MinCut(NeuralBaseline):
 
 
 class Ortho(NeuralBaseline):
-    """MinCut's orthogonality term alone, `‖SᵀS / ‖SᵀS‖ − I / √K‖`: only the encoder sees links."""
+    """MinCut's orthogonality term alone, `‖SᵀS / ‖SᵀS‖ − I / √K‖`: only the encoder sees links.
+
+    Arguments and attributes are those of `NeuralBaseline`.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> Ortho(4, training={"epochs": 5}).fit(KarateClub()[0]).assignments_.shape
+        torch.Size([34, 4])
+    """
 
     def _loss(self, adjacency: Csr) -> Loss:
         return cluster_losses.ortho_loss
 
 
 class DiffPool(NeuralBaseline):
-    """Link prediction and entropy (Ying et al., NeurIPS 2018): `‖A − SSᵀ‖ / N² + mean H(s_i)`."""
+    """Link prediction and entropy (`Ying et al., 2018 <https://arxiv.org/abs/1806.08804>`__).
+
+    The loss is `‖A − SSᵀ‖ / N² + mean H(s_i)`.
+    Arguments and attributes are those of `NeuralBaseline`.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> DiffPool(4, training={"epochs": 5}).fit(KarateClub()[0]).assignments_.shape
+        torch.Size([34, 4])
+    """
 
     def _loss(self, adjacency: Csr) -> Loss:
         return cluster_losses.diffpool_loss(adjacency)
 
 
 class NOCD(NeuralBaseline):
-    """Overlapping communities by the balanced Bernoulli–Poisson loss (Shchur, Günnemann, 2019).
+    """Overlapping communities (`Shchur and Günnemann, 2019 <https://arxiv.org/abs/1909.12201>`__).
 
-    `assignments_` holds non-negative strengths, whose rows need not sum to 1.
+    The loss is the balanced Bernoulli–Poisson one. Rows of `assignments_` need not sum to 1.
+    Arguments and attributes are those of `NeuralBaseline`.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> NOCD(4, training={"epochs": 5}).fit(KarateClub()[0]).assignments_.shape
+        torch.Size([34, 4])
     """
 
     _softmax = False

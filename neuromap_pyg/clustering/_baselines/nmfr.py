@@ -27,7 +27,8 @@ _COLD, _WARM = 1e-6, 0.05
 
 
 class NMFR(Clusterer):
-    """NMF with graph random walk (Yang, Hao, Dikmen, Chen, Oja, NIPS 2012).
+    """NMF with graph random walk (`Yang et al., 2012
+    <https://papers.neurips.cc/paper/4845-clustering-by-nonnegative-matrix-factorization-using-graph-random-walk>`__).
 
     With Q = D^(−1/2) A D^(−1/2), the similarity B = (I − αQ)⁻¹ / c, whose entries sum to 1, is
     applied by iteration and never built. From Ncut's indicator plus 0.2, W [N, k] is updated by
@@ -41,6 +42,11 @@ class NMFR(Clusterer):
         max_iter: The most updates. It stops once ten of them relabel under 0.1% of the nodes.
         seed: Fixes the Ncut start.
         device: Where the linear algebra runs; `"auto"` is CUDA where there is one.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> NMFR(2).fit_predict(KarateClub()[0]).bincount().sort().values
+        tensor([15, 19])
     """
 
     def __init__(

@@ -35,6 +35,10 @@ class Architecture:
         dropout: The share of channels dropped.
         features: `"auto"` reads `data.x`, or spectral features where there is none;
             `"adjacency"` reads the sparse rows of the adjacency matrix.
+
+    Example:
+        >>> from neuromap_pyg import Neuromap
+        >>> model = Neuromap(encoder=Architecture("gin", hidden_channels=64))
     """
 
     name: str = "gcn"

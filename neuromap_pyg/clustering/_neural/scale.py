@@ -19,6 +19,10 @@ class Scale:
             and removes its file when done.
         checkpoint_seconds: The least time between two writes.
         distributed: Whether all ranks of `torch.distributed` run this fit together.
+
+    Example:
+        >>> from neuromap_pyg import Neuromap
+        >>> model = Neuromap(scale=Scale(memory_budget=2e9, checkpoint="checkpoints"))
     """
 
     memory_budget: float | None = None

@@ -27,6 +27,10 @@ class Training:
         patience: Stop after this many epochs without a lower loss in evaluation mode.
         learning_rate: Adam's rate.
         restarts: Runs from fresh starts; the best is kept.
+
+    Example:
+        >>> from neuromap_pyg import Neuromap
+        >>> model = Neuromap(encoder="gcn", training=Training(epochs=200, restarts=3))
     """
 
     epochs: int | None = None

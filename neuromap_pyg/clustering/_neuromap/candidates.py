@@ -1,4 +1,4 @@
-"""Neuromap's gradient stage: the default's embedding and head, or an encoder."""
+"""Candidate partitions by gradient descent, on the features or on the links, and which is kept."""
 
 import math
 from dataclasses import dataclass
@@ -111,7 +111,7 @@ class Descent:
         return self._fit_head(rows, choose_time, self.may_refine)
 
     def _fit_head(
-        self, rows: Tensor, choose_time: bool, is_draft: bool = False
+        self, rows: Tensor, choose_time: bool, before_search: bool = False
     ) -> tuple[HeadObjective, FittedHead]:
         num_nodes = self.graph.total_nodes
         is_small = num_nodes < _SMALL_GRAPH
@@ -123,7 +123,7 @@ class Descent:
             Schedule(epochs, epochs, _LEARNING_RATE, restarts, self.checkpoint)
         )
         objective = HeadObjective(rows, self.flow, self.memory_budget)
-        trainer = HeadTrainer(objective, num_nodes, schedule, choose_time, self.bar, is_draft)
+        trainer = HeadTrainer(objective, num_nodes, schedule, choose_time, self.bar, before_search)
         return objective, trainer.fit(self.num_clusters, self.max_clusters)
 
     @torch.no_grad()

@@ -1,4 +1,7 @@
-"""Train the prototype head in rounds, between which clusters are dropped and the time is set."""
+"""How the number of clusters is chosen: the head starts with many, and trains in rounds.
+
+Between rounds, the clusters that lost their nodes are dropped and the Markov time is set.
+"""
 
 import copy
 from collections.abc import Iterator
@@ -18,7 +21,8 @@ _EXIT_FLOWS = (0.5, 0.6, 0.7, 0.8, 0.9)
 _MAX_MARKOV_TIME = 10.0
 _MAX_BIAS = 0.1
 _FIRST_COUNT, _MAX_COUNT = 64, 512
-_MAX_LOGITS, _MAX_DRAFT_LOGITS = 1 << 25, 1 << 19  # N K, beyond which the count is not doubled
+# N K, beyond which the count is not doubled.
+_MAX_LOGITS, _MAX_LOGITS_BEFORE_SEARCH = 1 << 25, 1 << 19
 _WEAK_MODULARITY, _FEW = 0.2, 12
 _DYING = 0.25  # a cluster that keeps less than this share of its nodes through a round
 _NEAR_BEST, _PAST_BEST = 0.02, 0.1  # shortfalls of modularity, as shares of the highest
@@ -40,7 +44,7 @@ class HeadTrainer:
     schedule: Schedule
     choose_time: bool
     bar: tqdm
-    is_draft: bool = False  #: whether a search follows, which finds the count itself
+    before_search: bool = False  #: whether a search follows, which finds the count itself
 
     def fit(self, num_clusters: int | None, max_clusters: int | None) -> FittedHead:
         runs = (
@@ -57,14 +61,15 @@ class HeadTrainer:
 
     def _at_most(self, cap: int | None) -> FittedHead:
         """Start with twice as many clusters for as long as nearly all of them survive."""
-        affordable = (_MAX_DRAFT_LOGITS if self.is_draft else _MAX_LOGITS) // self.num_nodes
+        max_logits = _MAX_LOGITS_BEFORE_SEARCH if self.before_search else _MAX_LOGITS
+        affordable = max_logits // self.num_nodes
         limit = max(_FIRST_COUNT, min(_MAX_COUNT, affordable))
         if cap:
-            limit = min(cap, limit) if self.is_draft else cap
+            limit = min(cap, limit) if self.before_search else cap
         limit = min(limit, max(self.num_nodes // 2, 1))
         start = min(round(2 * self.num_nodes**0.5), _FIRST_COUNT, 2 * limit, self.num_nodes)
         first = self._shrunk(start, min(start, limit))
-        if self.is_draft and affordable < _FIRST_COUNT:
+        if self.before_search and affordable < _FIRST_COUNT:
             run = self._round(first, _EXIT_FLOWS[0])
             return run._replace(cost=self.objective.hard_bits(run.head))
         best = self._coarsened(first)
@@ -129,8 +134,8 @@ class HeadTrainer:
         dying = (sizes < _DYING * sizes_before)[kept]
         with torch.no_grad():
             # With the bias of the cluster that took its place, it wins the nodes around it back.
-            usurper = head(earlier).masked_fill(dying, -torch.inf).argmax(1)
-            head.bias[dying] = head.bias[usurper[dying]]
+            successor = head(earlier).masked_fill(dying, -torch.inf).argmax(1)
+            head.bias[dying] = head.bias[successor[dying]]
             head.prototypes[dying] = earlier[dying]
         return run._replace(head=head)
 

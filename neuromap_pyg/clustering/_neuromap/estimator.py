@@ -1,4 +1,4 @@
-"""Community detection by gradient descent on the map equation."""
+"""Neuromap's interface, and a fit from start to end."""
 
 import math
 import time
@@ -43,7 +43,7 @@ from neuromap_pyg.functional._map_equation import codelength
 class Neuromap(Clusterer):
     """Communities that minimise the soft map equation of a network's assignments.
 
-    After "The Map Equation Goes Neural" (Blöcker, Tan and Scholtes, NeurIPS 2024); see
+    After `The Map Equation Goes Neural <https://arxiv.org/abs/2310.01144>`__; see
     `functional.codelength` for the loss. The default smooths the features over the links, starts a
     prototype head from k-means and trains that. A named encoder follows the paper's protocol.
     Weights and directions are honoured through the flow.
@@ -77,6 +77,11 @@ class Neuromap(Clusterer):
         unrefined_labels_: The gradient stage's labels if they were refined, otherwise `None`.
         refine_seconds_: The time that refinement took.
         predictor_: What `predict` uses; with an encoder, `.network.encoder` is the trained module.
+
+    Example:
+        >>> import networkx
+        >>> Neuromap().fit_predict(networkx.ring_of_cliques(4, 5)).bincount()
+        tensor([5, 5, 5, 5])
     """
 
     predictor_: Predictor
@@ -110,7 +115,7 @@ class Neuromap(Clusterer):
 
     @torch.inference_mode(False)
     def fit(self, data: GraphLike, y: None = None) -> Self:
-        """Cluster a PyG `Data`, an `adj` tensor, a SciPy matrix or a NetworkX graph."""
+        """Cluster a `Data`, an `edge_index` [2, E], a matrix [N, N] or a NetworkX graph."""
         # Every other fit has a step that needs the whole graph, so each rank runs all of it.
         if (
             to_settings(Scale, self.scale, "scale").distributed
@@ -141,15 +146,15 @@ class Neuromap(Clusterer):
             flow = compute_flow(graph, **settings)
             with progress_bar("Neuromap", self.progress) as bar:
                 descent = Descent(
-                    graph,
-                    flow,
-                    exact,
-                    cap,
-                    training,
-                    bar,
-                    scale.budget_on(device),
-                    checkpoint,
-                    bool(self.refine),
+                    graph=graph,
+                    flow=flow,
+                    num_clusters=exact,
+                    max_clusters=cap,
+                    training=training,
+                    bar=bar,
+                    memory_budget=scale.budget_on(device),
+                    checkpoint=checkpoint,
+                    may_refine=bool(self.refine),
                 )
                 if encoder is None:
                     result = descent.with_default(features, choose_time)
@@ -161,7 +166,10 @@ class Neuromap(Clusterer):
             self.unrefined_labels_: Tensor | None = None
             self.refine_seconds_ = 0.0
 
-            if (predictor is None and not exact) if self.refine == "auto" else self.refine:
+            refine = self.refine
+            if refine == "auto":
+                refine = predictor is None and not exact
+            if refine:
                 started, predictor = time.perf_counter(), None
                 self.unrefined_labels_, self.markov_time_ = labels.to(home), settings["markov_time"]
                 labels = refined_labels(flow, labels, exact, cap)
@@ -251,6 +259,7 @@ class Neuromap(Clusterer):
         """A saved model, with its results on the CPU.
 
         Args:
+            path: What `save` wrote.
             encoder: For a model with your own module, a module of the same shape: files hold
                 no code.
             device: Where `predict` and further fits run.

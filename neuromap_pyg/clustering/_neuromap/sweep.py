@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg.clustering._neuromap.estimator import Neuromap
 from neuromap_pyg.metrics import ami
 
@@ -14,6 +15,8 @@ _MARKOV_TIMES = tuple(2 ** (step / 2) for step in range(-2, 7))
 
 
 class ResolutionSweep(NamedTuple):
+    """What `markov_time_sweep` returns, for T times."""
+
     markov_times: Tensor  #: [T], ascending
     labels: Tensor  #: [T, N]
     num_clusters: Tensor  #: [T]
@@ -22,16 +25,25 @@ class ResolutionSweep(NamedTuple):
 
 
 def markov_time_sweep(
-    data: Any, markov_times: Iterable[float] | None = None, **arguments: Any
+    data: GraphLike, markov_times: Iterable[float] | None = None, **arguments: Any
 ) -> ResolutionSweep:
-    """Fit `Neuromap(markov_time=t, **arguments)` at each time (Kheirkhahzadeh et al., PRE 2016).
+    """Fit `Neuromap(markov_time=t, **arguments)` at each time.
 
     A range of times with a steady count and a high stability is a scale that the graph really
-    has; `plot.plot_sweep` draws both.
+    has (`Kheirkhahzadeh et al., 2016 <https://arxiv.org/abs/1511.01540>`__).
 
     Args:
         data: As for `Neuromap.fit`.
         markov_times: At least two; by default nine from 0.5 to 8.
+        **arguments: Any other of `Neuromap`'s.
+
+    Returns:
+        A `ResolutionSweep`, which `plot.plot_sweep` draws.
+
+    Example:
+        >>> import networkx
+        >>> markov_time_sweep(networkx.ring_of_cliques(4, 5), [1, 20]).num_clusters
+        tensor([4, 1])
     """
     times = sorted({*map(float, _MARKOV_TIMES if markov_times is None else markov_times)})
     if len(times) < 2:
