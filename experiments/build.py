@@ -7,7 +7,8 @@ from typing import Any
 import networkx
 import torch
 from torch_geometric.data import Data
-from torch_geometric.utils import from_scipy_sparse_matrix
+
+from neuromap_pyg._graph.convert import to_links
 
 from .cell import Cell, Component
 
@@ -16,10 +17,10 @@ class NotApplicable(Exception):
     """The method cannot run here, through no fault: its row says why, and the run goes on."""
 
 
-def build(target: str, options: dict[str, Any], **offered: Any) -> Any:
+def build(target: str | type, options: dict[str, Any], **offered: Any) -> Any:
     """`target(**options)`, with those `offered` values that it takes and `options` leaves open."""
     try:
-        function = pkgutil.resolve_name(target)
+        function = pkgutil.resolve_name(target) if isinstance(target, str) else target
     except (AttributeError, ValueError) as error:
         raise ImportError(f"cannot import the _target_ {target!r}: {error}") from error
     parameters = inspect.signature(function).parameters
@@ -28,7 +29,7 @@ def build(target: str, options: dict[str, Any], **offered: Any) -> Any:
     try:
         inspect.signature(function).bind(**arguments)
     except TypeError as error:
-        name = target.rpartition(".")[2]
+        name = getattr(function, "__name__", target)
         raise ValueError(f"{name}: {error}; its options are {', '.join(parameters)}") from None
     return function(**arguments)
 
@@ -52,9 +53,10 @@ def single_graph(dataset: Any) -> Data:
     if isinstance(dataset, Data):
         return dataset
     if isinstance(dataset, networkx.Graph):
-        edge_index, weight = from_scipy_sparse_matrix(networkx.to_scipy_sparse_array(dataset))
-        names = [str(node) for node in dataset]
-        return Data(None, edge_index, edge_weight=weight, num_nodes=len(names), node_names=names)
+        links, names = to_links(dataset), [str(node) for node in dataset]
+        return Data(
+            None, links.edge_index, edge_weight=links.weight, num_nodes=len(names), node_names=names
+        )
     if len(dataset) != 1:
         raise ValueError(
             f"this method takes one graph, but the data set holds {len(dataset):,}; "
@@ -77,4 +79,4 @@ def karate_club() -> Data:
     """Zachary's karate club (1977), unweighted, with the two sides of its split as labels."""
     graph = networkx.karate_club_graph()
     sides = torch.tensor([club != "Mr. Hi" for _, club in graph.nodes(data="club")]).long()
-    return Data(edge_index=single_graph(graph).edge_index, y=sides, num_nodes=len(graph))
+    return Data(edge_index=to_links(graph).edge_index, y=sides, num_nodes=len(graph))

@@ -42,13 +42,15 @@ class Cell:
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:20]
 
     @property
+    def label(self) -> str:
+        return f"{self.method.label} on {self.dataset.label}, seed {self.seed}"
+
+    @property
     def task(self) -> str:
         return self.method.settings.get("task", "clustering")
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        parts: dict[str, Any] = {
-            name: values[name] and Component(**values[name])
-            for name in ("dataset", "transform", "method")
-        }
+        names = [name for name in ("dataset", "transform", "method") if values[name]]
+        parts: dict[str, Any] = {name: Component(**values[name]) for name in names}
         return cls(**values | parts)

@@ -56,9 +56,8 @@ class PoolingClassifier(nn.Module):
             self.pool = pyg.DMoNPooling(channels, clusters)
         elif pooling in _DENSE_POOLERS:
             self.pool = nn.Linear(channels, clusters)
-        self.after = (pyg.DenseGCNConv if pooling in _DENSE_POOLERS else pyg.GCNConv)(
-            channels, channels
-        )
+        convolution = pyg.DenseGCNConv if pooling in _DENSE_POOLERS else pyg.GCNConv
+        self.after = convolution(channels, channels)
         self.skip = nn.Linear(channels, channels, bias=False)
         self.head = nn.Sequential(
             nn.BatchNorm1d(2 * channels),

@@ -1,14 +1,11 @@
 """A run's folder. Each cell is a record `cells/KEY.json`, with its files in `cells/KEY/`."""
 
-import filecmp
 import itertools
 import json
 import os
-import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -18,36 +15,17 @@ FORMAT_VERSION = 1
 Record = dict[str, Any]
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which becomes `path` all at once if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
-    try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8")
-
-
+@dataclass
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    folder: Path
 
     def files_of(self, key: str) -> Path:
         return self.folder / "cells" / key
 
-    def save(self, cell: Cell, outcome: Record) -> Record:
+    def save(self, cell: Cell, outcome: Record, started: datetime) -> None:
         record = {"version": FORMAT_VERSION, "key": cell.key, "cell": asdict(cell), **outcome}
-        write_text(self.folder / "cells" / f"{cell.key}.json", json.dumps(record, indent=1))
-        return record
+        record["started"] = started.isoformat(timespec="microseconds")
+        self.write(f"cells/{cell.key}.json", json.dumps(record, indent=1))
 
     def load(self, key: str) -> Record | None:
         path = self.folder / "cells" / f"{key}.json"
@@ -73,15 +51,25 @@ class Store:
             return time_limit is not None and time_limit <= record["time_limit"]
         return record["status"] == "ok" and set(cell.outputs) <= set(record["cell"]["outputs"])
 
-    def publish(self, sources: list[Path], stem: str) -> list[Path]:
-        """Copy files to `STEM.*`, or to `STEM-2.*` and so on where that would overwrite others."""
+    def publish(self, stem: str, by_suffix: dict[str, bytes]) -> list[Path]:
+        """Write `STEM.*`, or `STEM-2.*` and so on where that would overwrite different files."""
         for number in itertools.count(1):
             name = stem if number == 1 else f"{stem}-{number}"
-            pairs = [(source, self.folder / f"{name}{source.suffix}") for source in sources]
-            if all(not new.exists() or filecmp.cmp(old, new, False) for old, new in pairs):
+            files = {self.folder / f"{name}{suffix}": data for suffix, data in by_suffix.items()}
+            if all(path.read_bytes() == files[path] for path in files if path.exists()):
                 break
-        for source, copy in pairs:
-            if not copy.exists():
-                with replacing(copy) as partial:
-                    shutil.copyfile(source, partial)
-        return [copy for _, copy in pairs]
+        return [path if path.exists() else self.write(path.name, files[path]) for path in files]
+
+    def write(self, name: str, content: str | bytes) -> Path:
+        """The file changes all at once, or not at all."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{uuid.uuid4().hex}")
+        try:
+            with partial.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            return partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

@@ -74,6 +74,6 @@ def command(tmp_path, monkeypatch, capsys):
 def no_charts(monkeypatch):
     """Most of a small run's time is Matplotlib's."""
     pytest.importorskip("hydra")
-    from neuromap_pyg.experiments import charts
+    from neuromap_pyg.experiments.report import charts
 
     monkeypatch.setattr(charts, "quality_against_time", lambda results: None)

@@ -1,10 +1,10 @@
 import networkx
 import pytest
 import torch
-from neuromap_pyg.experiments import graph_classification, node_classification
 from neuromap_pyg.experiments.cell import Cell, Component
-from neuromap_pyg.experiments.stopwatch import Stopwatch
-from neuromap_pyg.experiments.training import Training, accuracy
+from neuromap_pyg.experiments.execution.stopwatch import Stopwatch
+from neuromap_pyg.experiments.tasks import graph_classification, node_classification
+from neuromap_pyg.experiments.tasks.training import Training, accuracy
 from torch_geometric.data import Data
 from torch_geometric.utils import from_networkx
 

@@ -1,17 +1,19 @@
 import csv
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import networkx
 import numpy as np
+import psutil
 import pytest
 from sklearn.metrics import adjusted_mutual_info_score
 
 pytest.importorskip("hydra")
-from neuromap_pyg.experiments import worker
 from neuromap_pyg.experiments.cli import as_override
+from neuromap_pyg.experiments.execution import execute
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 OWN = ["dataset=karate", "method._target_=own.Parity"]
@@ -93,6 +95,32 @@ def test_failures_cost_one_row_each(command):
     assert "Traceback" not in run.text
 
 
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.usefixtures("command")
+def test_a_signal_ends_the_workers_and_keeps_the_results(stop):
+    arguments = [*OWN, "method.grid={then: [null, hang]}", "pictures=false", "output=out"]
+    with psutil.Popen(
+        [sys.executable, "-m", "neuromap_pyg.experiments", *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # as in a terminal
+    ) as process:
+        assert process.stderr.readline().endswith(": ok\n")
+        (worker,) = process.children()
+        process.send_signal(stop)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == 130
+    assert not worker.is_running()
+    assert len(Path("out/results.csv").read_text().splitlines()) == 2
+
+
+def test_stop_after_ends_a_running_fit(command):
+    run = command(*OWN, "method.then=hang", "seeds=3", "workers=2", "stop_after=0.5")
+    assert run.status == 1
+    assert "3 results are still to do" in run.text
+    assert not any("execution.worker" in str(p.cmdline()) for p in psutil.Process().children())
+
+
 def test_a_sweep_has_one_report_and_one_status(command):
     run = command(*OWN, "method.then=null,raise", "seed=0,1", "--multirun")
     assert run.status == 1
@@ -122,7 +150,7 @@ def test_under_torchrun_the_first_rank_alone_writes(tmp_path):
 
 
 def test_without_infomap_the_others_run(command, monkeypatch):
-    monkeypatch.setattr(worker, "find_spec", lambda name: None)
+    monkeypatch.setattr(execute, "find_spec", lambda name: None)
     run = command("dataset=karate", "methods=[infomap,map_equation_search]")
     assert run.status == 0
     assert "pip install infomap" in run.text

@@ -8,8 +8,8 @@ import torch
 hydra = pytest.importorskip("hydra")
 from neuromap_pyg.experiments.build import build  # noqa: E402
 from neuromap_pyg.experiments.cli import as_override  # noqa: E402
+from neuromap_pyg.experiments.execution.execute import execute  # noqa: E402
 from neuromap_pyg.experiments.plan import plan  # noqa: E402
-from neuromap_pyg.experiments.worker import execute  # noqa: E402
 
 from neuromap_pyg import transforms  # noqa: E402
 
@@ -56,7 +56,7 @@ def test_every_clustering_method_runs():
             continue
         if "training" in inspect.signature(pkgutil.resolve_name(cell.method.target)).parameters:
             cell.method.options["training"] = {"epochs": 2}
-        outcome = execute(cell, None, lambda used: None)
+        outcome = execute(cell, None)
         if cell.method.alias == "kmeans_ssgc":
             assert "features" in outcome["message"]
         else:
@@ -77,7 +77,7 @@ def test_every_transform_has_a_config_and_a_picture(tmp_path):
     for name in names("transform"):
         (cell,) = cells("dataset=karate", "method=louvain", f"transform={name}", "pictures=true")
         built.add(type(build(cell.transform.target, cell.transform.options)))
-        outcome = execute(cell, tmp_path / name, lambda used: None)
+        outcome = execute(cell, tmp_path / name)
         assert (outcome["status"], outcome["notes"]) == ("ok", [])
         assert (tmp_path / name / "transform.png").exists()
     public = [getattr(transforms, name) for name in transforms.__all__]
@@ -94,9 +94,9 @@ def test_an_override_pins_a_grid_and_seeds_vary_slowest():
 
 def test_the_same_config_gives_the_same_scores():
     (cell,) = cells("dataset=lfr", "dataset.num_nodes=300", "dataset.mu=0.5", "method=neuromap")
-    first = execute(cell, None, lambda used: None)["rows"]
+    first = execute(cell, None)["rows"]
     torch.manual_seed(123)
-    second = execute(cell, None, lambda used: None)["rows"]
+    second = execute(cell, None)["rows"]
     assert [row["codelength"] for row in first] == [row["codelength"] for row in second]
 
 

@@ -1,5 +1,7 @@
 import json
+import os
 from dataclasses import asdict
+from datetime import datetime
 
 import numba
 import pytest
@@ -7,10 +9,10 @@ import torch
 
 pytest.importorskip("pandas")
 pytest.importorskip("matplotlib")
-from neuromap_pyg.experiments import charts, page, tables
 from neuromap_pyg.experiments.cell import Cell, Component
-from neuromap_pyg.experiments.stopwatch import Stopwatch
-from neuromap_pyg.experiments.store import Store, replacing
+from neuromap_pyg.experiments.execution.stopwatch import Stopwatch
+from neuromap_pyg.experiments.report import charts, tables, write_report
+from neuromap_pyg.experiments.store import Store
 
 
 def cell(seed=0, name="graph", mu=0.1):
@@ -36,17 +38,21 @@ def test_summary_gives_mean_deviation_missing_seeds_and_the_published_figure():
         "Deviations off": "+1.5",
         "Seeds": "3, 1 timeout",
     }
-    assert "true number of clusters" in table.notes[0]
+    assert "true number of clusters" in table.note
 
 
-def test_names_stay_text_in_every_format():
-    results = tables.results_frame([record(cell(name=r"=a|<b>&\x_%"), -0.01)])
-    table = tables.summary(results)
-    assert tables.to_csv(results).splitlines()[1].startswith(r"'=a|<b>&\x_% mu=0.1,cut,0,-0.01,")
-    assert r"| =a\|\<b\>\&\\x\_% mu=0.1 |" in tables.to_markdown(table)
-    latex = r"=a\textbar{}\textless{}b\textgreater{}\&\textbackslash{}x\_\%"
-    assert latex in tables.to_latex(table)
-    assert "&lt;b&gt;&amp;" in page.table(table)
+def test_names_stay_text_in_every_format(tmp_path):
+    records = [record(cell(name=r"=a|<b>&\x_%"), -0.01)]
+    write_report(Store(tmp_path), records, {"title": "<script>"})
+    csv, markdown, latex, html = (
+        (tmp_path / name).read_text(encoding="utf-8")
+        for name in ("results.csv", "results.md", "results.tex", "report.html")
+    )
+    assert csv.splitlines()[1].startswith(r"'=a|<b>&\x_% mu=0.1,cut,0,-0.01,")
+    assert r"| =a\|\<b\>\&\\x\_% mu=0.1 |" in markdown
+    assert r"=a\textbar{}\textless{}b\textgreater{}\&\textbackslash{}x\_\%" in latex
+    assert "&lt;b&gt;&amp;" in html
+    assert "<h1>&lt;script&gt;</h1>" in html
 
 
 def test_curves_plot_the_mean_at_each_grid_point():
@@ -56,30 +62,30 @@ def test_curves_plot_the_mean_at_each_grid_point():
     assert axes.lines[0].get_xydata().ravel() == pytest.approx([0.1, 90, 0.5, 30])
 
 
-def test_a_failed_write_leaves_the_earlier_file(tmp_path):
-    path = tmp_path / "results.csv"
-    path.write_text("earlier")
+def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
+    store = Store(tmp_path)
+    store.write("results.csv", "earlier")
 
-    def write_half():
-        with replacing(path) as partial:
-            partial.write_text("half")
-            raise OSError("disk full")
+    def disk_full(file):
+        raise OSError("disk full")
 
+    monkeypatch.setattr(os, "fsync", disk_full)
     with pytest.raises(OSError, match="disk full"):
-        write_half()
+        store.write("results.csv", "half")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
 
 
 def test_what_counts_as_done(tmp_path):
-    store = Store(tmp_path)
-    store.save(cell(), {"status": "timeout", "time_limit": 5})
+    store, now = Store(tmp_path), datetime.now()
+    store.save(cell(), {"status": "timeout", "time_limit": 5}, now)
     assert [store.is_done(cell(), limit) for limit in (5, 6, None)] == [True, False, False]
-    store.save(cell(), {"status": "failed"})
+    store.save(cell(), {"status": "failed"}, now)
     assert not store.is_done(cell(), None)
-    saved = store.save(cell(), {"status": "ok"})
+    store.save(cell(), {"status": "ok"}, now)
     assert store.is_done(cell(), None)
     assert not store.is_done(cell(mu=0.2), None)
-    (tmp_path / "cells" / f"{cell().key}.json").write_text(json.dumps(saved | {"version": 2}))
+    later = store.load(cell().key) | {"version": 2}
+    (tmp_path / "cells" / f"{cell().key}.json").write_text(json.dumps(later))
     with pytest.raises(OSError, match="later release"):
         store.load(cell().key)
 

@@ -4,29 +4,31 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from matplotlib.figure import Figure
 from torch import Tensor
 from torch_geometric.data import Data
 
+from neuromap_pyg import plot
+
 _MAX_PIE_NODES = 300
+_FIGURE: dict[str, Any] = {"figsize": (5.5, 5.5), "dpi": 120, "layout": "constrained"}
 
 
 def draw_result(path: Path, data: Data, labels: Tensor, method: Any) -> None:
-    from neuromap_pyg import plot
-
-    axes = _axes()
+    figure = Figure(**_FIGURE)
+    axes = figure.add_subplot()
     if data.num_nodes <= _MAX_PIE_NODES and getattr(method, "assignments_", None) is not None:
         plot.plot_memberships(data, method.assignments_, ax=axes)
     else:
         has_classes = data.y is not None and data.y.shape == labels.shape
         plot.plot_communities(data, labels, classes=data.y if has_classes else None, ax=axes)
-    _save(axes, path)
+    figure.savefig(path)
 
 
 def draw_transform(path: Path, before: Data, after: Data) -> None:
     """Whatever the transform added: hyperedges, edge weights, edges or a feature."""
-    from neuromap_pyg import plot
-
-    axes = _axes()
+    figure = Figure(**_FIGURE)
+    axes = figure.add_subplot()
     if "hyperedge_index" in after:
         plot.plot_hyperedges(after, ax=axes)
     elif after.edge_weight is not None and after.edge_weight is not before.edge_weight:
@@ -42,18 +44,8 @@ def draw_transform(path: Path, before: Data, after: Data) -> None:
         plot.plot_node_scores(after, after.x[:, -1], label="last added feature", ax=axes)
     else:
         return
-    _save(axes, path)
+    figure.savefig(path)
 
 
 def _edge_ids(data: Data) -> Tensor:
     return data.edge_index[0] * data.num_nodes + data.edge_index[1]
-
-
-def _axes() -> Any:
-    from matplotlib.figure import Figure
-
-    return Figure(figsize=(5.5, 5.5), layout="constrained").add_subplot()
-
-
-def _save(axes: Any, path: Path) -> None:
-    axes.figure.savefig(path, dpi=120)

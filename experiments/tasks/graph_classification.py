@@ -1,6 +1,7 @@
 """The graph classification task, on TU sets and on OGB's sets with one binary label."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -14,10 +15,10 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import degree
 
-from .build import build, transformed
-from .cell import Cell
-from .stopwatch import Stopwatch
-from .store import Record
+from ..build import build, transformed
+from ..cell import Cell
+from ..execution.stopwatch import Stopwatch
+from ..store import Record
 from .training import Outputs, Training, accuracy
 
 _FOLDS = 10
@@ -29,7 +30,7 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
         raise ValueError("graph classification needs a set of graphs, such as dataset=mutag")
     graphs = [transformed(graph, cell) for graph in _with_features(list(dataset))]
     classes = torch.cat([graph.y for graph in graphs])
-    training = build(f"{Training.__module__}.Training", cell.method.settings.get("training", {}))
+    training = build(Training, cell.method.settings.get("training", {}))
     if hasattr(dataset, "get_idx_split"):
         split, metric = dataset.get_idx_split(), dataset.eval_metric
         score: Any = partial(_ogb_score, dataset.name, metric)
@@ -39,7 +40,7 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
 
     def batches(indices: Tensor) -> Iterator[Batch]:
         # Of nearly equal size: batch norm cannot train on a last batch of one graph.
-        for part in indices.tensor_split(-(-len(indices) // training.batch_size)):
+        for part in indices.tensor_split(math.ceil(len(indices) / training.batch_size)):
             yield Batch.from_data_list([graphs[i] for i in part.tolist()]).to(stopwatch.device)
 
     def fit() -> dict[str, Any]:
@@ -53,11 +54,11 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
         held_out = {name: list(batches(split[name])) for name in ("valid", "test")}
         order = torch.Generator().manual_seed(cell.seed)
 
+        def shuffled_batches(indices: Tensor) -> Iterator[Batch]:
+            return batches(indices[torch.randperm(len(indices), generator=order)])
+
         def outputs(name: str) -> Iterator[Outputs]:
-            train = split["train"]
-            for batch in held_out.get(name) or batches(
-                train[torch.randperm(len(train), generator=order)]
-            ):
+            for batch in held_out.get(name) or shuffled_batches(split["train"]):
                 logits, extra_loss = model(batch)
                 yield logits, batch.y, extra_loss
 

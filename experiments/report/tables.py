@@ -1,14 +1,13 @@
-"""Records as tables: a row per seed, and summaries in the terminal, Markdown and LaTeX."""
+"""Records as tables: a row per seed, and summaries over seeds."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from .cell import Cell, Component
-from .store import Record
+from ..cell import Cell, Component
+from ..store import Record
 
 _FIRST = ["dataset", "method", "seed", "ami", "nmi", "codelength", "num_clusters", "seconds"]
 #: Column: its heading, the factor it is shown with, and its decimals.
@@ -33,7 +32,11 @@ class Table:
     title: str
     frame: pd.DataFrame  #: of text
     text_columns: int  #: how many leading columns hold names
-    notes: list[str]
+    note: str
+
+    @property
+    def alignment(self) -> list[Any]:
+        return ["left"] * self.text_columns + ["right"] * (self.frame.shape[1] - self.text_columns)
 
 
 def results_frame(records: list[Record]) -> pd.DataFrame:
@@ -105,11 +108,11 @@ def summary(results: pd.DataFrame, reference: dict[str, Any] | None = None) -> T
             row |= {MEASURES[name][0]: _spread(good[name], name) for name in measures}
             if reference:
                 row |= _beside(reference.get(str(dataset), {}).get(method), good["ami"])
-            missing = group.loc[group["status"] != "ok", "status"].value_counts()
-            counts = [str(len(good))] * bool(len(good)) + [f"{n} {s}" for s, n in missing.items()]
+            tally = group["status"].value_counts().sort_index(key=lambda status: status != "ok")
+            counts = [f"{count} {status}".removesuffix(" ok") for status, count in tally.items()]
             rows.append(row | {"Seeds": ", ".join(counts)})
     frame = pd.DataFrame(rows).fillna("")
-    return Table("Results", frame, 2, _notes(results, measures, " ".join(frame["Method"])))
+    return Table("Results", frame, 2, _note(results, measures, " ".join(frame["Method"])))
 
 
 def overview(results: pd.DataFrame) -> Table | None:
@@ -120,10 +123,10 @@ def overview(results: pd.DataFrame) -> Table | None:
     good = good.assign(method=shown_names(good))
     texts = good.groupby(["method", "dataset"], sort=False)[measure].agg(_spread, measure)
     frame = texts.unstack().reindex(good["method"].unique(), columns=good["dataset"].unique())
-    notes = _notes(results, [measure], " ".join(frame.index))
+    note = _note(results, [measure], " ".join(frame.index))
     frame = frame.rename_axis(index="Method", columns="Data set").fillna("–")
     frame = frame.T if frame.shape[1] > max(frame.shape[0], 6) else frame
-    return Table(MEASURES[measure][0], frame.reset_index(), 1, notes)
+    return Table(MEASURES[measure][0], frame.reset_index(), 1, note)
 
 
 def _spread(values: pd.Series, measure: str) -> str:
@@ -146,7 +149,7 @@ def _beside(published: list[float] | None, ami: pd.Series) -> dict[str, str]:
     return {"Published AMI": f"{mean:.1f} ± {deviation:.1f}", "Deviations off": f"{gap:+.1f}"}
 
 
-def _notes(results: pd.DataFrame, measures: list[str], names: str) -> list[str]:
+def _note(results: pd.DataFrame, measures: list[str], names: str) -> str:
     notes = [note for mark, note in _MARKS.items() if mark in names]
     if "ami" in measures:
         notes.append("AMI and NMI are × 100." if "nmi" in measures else "AMI is × 100.")
@@ -157,47 +160,4 @@ def _notes(results: pd.DataFrame, measures: list[str], names: str) -> list[str]:
         notes += [f"{metric} × 100 on {', '.join(sets)}." for metric, sets in used.items()]
     if results["seed"].nunique() > 1:
         notes.append("Mean ± standard deviation over seeds.")
-    return notes
-
-
-def to_csv(frame: pd.DataFrame) -> str:
-    """With an apostrophe before text that a spreadsheet would take for a formula."""
-
-    def as_text(value: Any) -> Any:
-        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if is_formula else value
-
-    return frame.astype(object).map(as_text).to_csv(index=False, lineterminator="\n")
-
-
-def to_markdown(table: Table) -> str:
-    def escaped(text: Any) -> str:
-        return re.sub(r"[\\`*|<>\[\]&$~]|\b_|_\b", r"\\\g<0>", " ".join(str(text).split()))
-
-    frame = table.frame
-    rule = ["---"] * table.text_columns + ["--:"] * (frame.shape[1] - table.text_columns)
-    rows = [map(escaped, frame.columns), rule, *(map(escaped, row) for row in frame.to_numpy())]
-    lines = [f"| {' | '.join(row)} |" for row in rows]
-    return "\n".join([f"## {table.title}", "", *lines, "", escaped(" ".join(table.notes)), ""])
-
-
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-    | {"±": r"$\pm$", "×": r"$\times$", "–": "--", "\n": " "}
-)
-
-
-def to_latex(table: Table) -> str:
-    """For the booktabs package."""
-    frame = table.frame
-    head, *body = (
-        " & ".join(str(text).translate(_LATEX) for text in row) + r" \\"
-        for row in [frame.columns, *frame.to_numpy()]
-    )
-    columns = "l" * table.text_columns + "r" * (frame.shape[1] - table.text_columns)
-    caption = f"{table.title}. {' '.join(table.notes)}".translate(_LATEX)
-    top = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
-    top += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule"]
-    return "\n".join([*top, *body, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+    return " ".join(notes)

@@ -4,7 +4,8 @@ import random
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -48,7 +49,7 @@ class Stopwatch:
         if on_gpu:
             torch.cuda.synchronize(self.device)
             torch.cuda.reset_peak_memory_stats(self.device)
-        with _PeakMemory() as memory:
+        with _memory_samples() as resident_bytes:
             timer = _TimeOutsideCompiler(self.clock)
             try:
                 with event.install_listener("numba:compiler_lock", timer):
@@ -57,7 +58,7 @@ class Stopwatch:
                     torch.cuda.synchronize(self.device)
             finally:
                 timer.pause()
-        cost = {"seconds": timer.seconds, "peak_memory_mb": round(memory.peak / 1e6, 1)}
+        cost = {"seconds": timer.seconds, "peak_memory_mb": round(max(resident_bytes) / 1e6, 1)}
         if on_gpu:
             cost["peak_gpu_memory_mb"] = round(torch.cuda.max_memory_allocated(self.device) / 1e6)
         return result, cost, timer.compiled
@@ -93,30 +94,27 @@ class _TimeOutsideCompiler(event.Listener):
                 self.resume()
 
 
-class _PeakMemory(threading.Thread):
-    """The largest resident size of this process while the block runs."""
+@contextmanager
+def _memory_samples() -> Iterator[set[int]]:
+    """The resident sizes of this process while the block runs."""
+    process, finished, high_water = psutil.Process(), threading.Event(), _high_water()
+    samples = {process.memory_info().rss}
 
-    def __init__(self) -> None:
-        super().__init__(daemon=True)
-        self._process, self._finished = psutil.Process(), threading.Event()
-        self._high_water = _high_water()
-        self.peak = self._process.memory_info().rss
+    def sample() -> None:
+        while not finished.wait(_SAMPLE_SECONDS):
+            samples.add(process.memory_info().rss)
 
-    def run(self) -> None:
-        while not self._finished.wait(_SAMPLE_SECONDS):
-            self.peak = max(self.peak, self._process.memory_info().rss)
-
-    def __enter__(self) -> "_PeakMemory":
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._finished.set()
-        self.join()
-        self.peak = max(self.peak, self._process.memory_info().rss)
-        # Samples miss what native code frees before it returns; a new high-water mark does not.
-        if _high_water() > self._high_water:
-            self.peak = max(self.peak, _high_water())
+    sampler = threading.Thread(target=sample, daemon=True)
+    sampler.start()
+    try:
+        yield samples
+    finally:
+        finished.set()
+        sampler.join()
+    samples.add(process.memory_info().rss)
+    # Samples miss what native code frees before it returns; a new high-water mark does not.
+    if _high_water() > high_water:
+        samples.add(_high_water())
 
 
 def _high_water() -> int:

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 import subprocess
 from functools import cache
 from importlib import metadata
@@ -19,10 +20,11 @@ _PACKAGES = (
 @cache
 def environment(device: torch.device) -> dict[str, Any]:
     on_gpu = device.type == "cuda"
+    installed = [name for name in _PACKAGES if any(metadata.distributions(name=name))]
     return {
         "python": platform.python_version(),
         "system": platform.platform(),
-        "packages": {name: version for name in _PACKAGES if (version := _version(name))},
+        "packages": {name: metadata.version(name) for name in installed},
         "git_revision": _git_revision(),
         "device": str(device),
         "hardware": torch.cuda.get_device_name(device) if on_gpu else _processor(),
@@ -31,23 +33,13 @@ def environment(device: torch.device) -> dict[str, Any]:
     }
 
 
-def _version(package: str) -> str | None:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return None
-
-
 def _git_revision() -> str | None:
     """The checkout's commit, marked `-dirty` if files differ from it; `None` for a wheel."""
-    checkout = Path(__file__).resolve().parents[1]
-    if not (checkout / ".git").exists():
+    checkout = Path(__file__).resolve().parents[2]
+    if not (checkout / ".git").exists() or shutil.which("git") is None:
         return None
     command = ["git", "--no-optional-locks", "describe", "--always", "--dirty", "--abbrev=40"]
-    try:
-        answer = subprocess.run(command, cwd=checkout, capture_output=True, text=True)
-    except OSError:
-        return None
+    answer = subprocess.run(command, cwd=checkout, capture_output=True, text=True)
     return answer.stdout.strip() or None
 
 

@@ -3,6 +3,7 @@
 import copy
 import math
 import shutil
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,10 @@ from torch_geometric.data import Data
 
 from neuromap_pyg import datasets, metrics
 
-from .build import NotApplicable, build, single_graph, transformed
-from .cell import Cell
-from .pictures import draw_result, draw_transform
-from .stopwatch import Stopwatch
-from .store import Record
+from ..build import NotApplicable, build, single_graph, transformed
+from ..cell import Cell
+from ..execution.stopwatch import Stopwatch
+from ..store import Record
 
 # All that a transform or a method sees, so that no label can reach them.
 _INPUTS = ("x", "edge_index", "edge_weight", "edge_attr", "pos")
@@ -28,20 +28,11 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
     num_classes = _num_classes(data)
     sizes = {"num_nodes": data.num_nodes, "sqrt_n": max(math.isqrt(data.num_nodes), 1)}
     options = _with_sizes(cell.method.options, sizes | {"num_classes": num_classes})
-    given_k = (
-        any(
-            cell.method.options.get(name) == "num_classes"
-            or (num_classes is not None and cell.method.options.get(name) == num_classes)
-            for name in ("num_clusters", "max_clusters", "n_clusters")
-        )
-        or "num_classes" in cell.method.options.values()
-    )
     inputs = Data(**{key: data[key] for key in _INPUTS if key in data}, num_nodes=data.num_nodes)
     inputs = transformed(inputs, cell)
     offered = {"seed": cell.seed, "random_state": cell.seed, "device": str(stopwatch.device)}
     if torch.distributed.is_initialized() and cell.method.target.endswith(".Neuromap"):
         options["scale"] = {"distributed": True} | (options.get("scale") or {})
-
     if (options.get("scale") or {}).get("checkpoint"):
         stopwatch.may_repeat = False  # a short fit may be the end of a long one
 
@@ -52,6 +43,7 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
 
     (method, predicted), cost = stopwatch.measure(fit)
     labels = _checked_labels(predicted, data.num_nodes)
+    given_k = _is_given_k(cell.method.options, num_classes)
     shared = {"given_k": given_k, "num_classes": num_classes, "num_nodes": data.num_nodes, **cost}
     if hasattr(method, "markov_time_"):
         shared["markov_time"] = float(method.markov_time_)
@@ -61,7 +53,7 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
         before = {"stage": "gradient", "seconds": max(cost["seconds"] - method.refine_seconds_, 0)}
         rows.append(_scores(data, unrefined.cpu(), None) | shared | before)
 
-    outcome: Record = {"rows": rows, "description": _describe(data, num_classes), "notes": []}
+    outcome = {"rows": rows, "description": _describe(data, num_classes)}
     if files is None:
         return outcome
     shutil.rmtree(files, ignore_errors=True)  # what a killed attempt at this cell left
@@ -72,12 +64,14 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
         assignments = getattr(method, "assignments_", None)
         datasets.write_communities(files, data, labels, assignments=assignments, **formats)
     if "picture" in cell.outputs:
+        from .pictures import draw_result, draw_transform  # Matplotlib takes time and memory
+
         try:
             draw_result(files / "picture.png", data, labels, method)
             if cell.transform is not None:
                 draw_transform(files / "transform.png", data, inputs)
         except Exception as error:  # a result is worth more than its picture
-            outcome["notes"].append(f"a picture could not be drawn: {error!r}")
+            warnings.warn(f"a picture could not be drawn: {error!r}", stacklevel=1)
     return outcome
 
 
@@ -93,6 +87,12 @@ def _with_sizes(value: Any, sizes: dict[str, int | None]) -> Any:
             "run it alone with method=NAME method.num_clusters=K"
         )
     return sizes[value]
+
+
+def _is_given_k(options: dict[str, Any], num_classes: int | None) -> bool:
+    """Whether a method is told the true number of clusters, by that word or by its value."""
+    counts = [options.get(name) for name in ("num_clusters", "max_clusters", "n_clusters")]
+    return "num_classes" in options.values() or (num_classes is not None and num_classes in counts)
 
 
 def _num_classes(data: Data) -> int | None:

@@ -7,10 +7,10 @@ from typing import Any
 import torch.nn.functional as F
 from torch_geometric.data import Data
 
-from .build import build, single_graph, transformed
-from .cell import Cell
-from .stopwatch import Stopwatch
-from .store import Record
+from ..build import build, single_graph, transformed
+from ..cell import Cell
+from ..execution.stopwatch import Stopwatch
+from ..store import Record
 from .training import Outputs, Training, accuracy
 
 _MASKS = {"train": "train_mask", "valid": "val_mask", "test": "test_mask"}
@@ -31,7 +31,7 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
     classes = data.y.to(stopwatch.device)
     inputs = Data(F.normalize(data.x, p=1), data.edge_index, edge_weight=data.edge_weight)
     inputs = transformed(inputs, cell).to(stopwatch.device)
-    training = build(f"{Training.__module__}.Training", cell.method.settings.get("training", {}))
+    training = build(Training, cell.method.settings.get("training", {}))
 
     def fit() -> dict[str, Any]:
         offered = {"data": inputs, "num_classes": int(classes.max()) + 1}

@@ -1,5 +1,6 @@
 """The figures of a report."""
 
+import io
 import math
 import re
 from itertools import cycle
@@ -14,6 +15,8 @@ from matplotlib.image import imread
 from .tables import MEASURES, main_measure, shown_names
 
 _MAX_PANELS = 12
+_MAX_GALLERY_PICTURES = 20
+_MAX_GALLERY_COLUMNS = 5
 _LOGARITHMIC = ("seconds", "num_clusters")
 
 
@@ -79,17 +82,29 @@ def curves(results: pd.DataFrame, x: str, y: list[str], log: bool = False) -> Fi
     return figure
 
 
-def gallery(pictures: list[tuple[str, Path]], columns: int) -> Figure:
-    """Pictures side by side, under their titles."""
-    rows = math.ceil(len(pictures) / columns)
-    inches = 4.4 if len(pictures) > 2 else 6.6
+def gallery(pictures: dict[str, dict[str, Path]]) -> Figure:
+    """The pictures of each data set side by side, under their captions."""
+    columns = min(max(map(len, pictures.values())), _MAX_GALLERY_COLUMNS)
+    titled = [
+        (f"{dataset}: {caption}", path)
+        for dataset, captioned in pictures.items()
+        for caption, path in captioned.items()
+    ][:_MAX_GALLERY_PICTURES]
+    rows = math.ceil(len(titled) / columns)
+    inches = 4.4 if len(titled) > 2 else 6.6
     figure = Figure(figsize=(inches * columns, (inches + 0.4) * rows), layout="constrained")
-    for index, (title, path) in enumerate(pictures, 1):
+    for index, (title, path) in enumerate(titled, 1):
         axes = figure.add_subplot(rows, columns, index)
         axes.imshow(imread(path))
         axes.set_title(title, fontsize=11, parse_math=False, wrap=True)
         axes.set_axis_off()
     return figure
+
+
+def to_png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=100)
+    return buffer.getvalue()
 
 
 def _panels(count: int, columns: int) -> tuple[Figure, list[Any]]:

@@ -1,0 +1,1 @@
+"""Where cells run, what they cost, and what they ran with."""

@@ -1,0 +1,65 @@
+"""Run one cell in this process."""
+
+import json
+import sys
+import traceback
+import warnings
+from functools import lru_cache
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from neuromap_pyg.clustering.base import resolve_device
+
+from ..build import NotApplicable, build, dataset_options
+from ..cell import Cell
+from ..store import Record
+from .provenance import environment
+from .stopwatch import Clock, Stopwatch
+
+
+def prepare_process(code_paths: list[str], threads: int | None = None) -> None:
+    sys.path.extend(path for path in code_paths if path not in sys.path)
+    if threads is not None:
+        torch.set_num_threads(threads)
+
+
+def execute(cell: Cell, files: Path | None, clock: Clock = lambda used: None) -> Record:
+    """The outcome of a cell, whatever goes wrong in it. With `files=None` nothing is written."""
+    outcome: Record = {"status": "ok"}
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            device = resolve_device(cell.device)
+            outcome["environment"] = environment(device)
+            extra = cell.method.settings.get("extra")
+            if extra and find_spec(extra) is None:
+                raise NotApplicable(f"it is not installed; add it with `pip install {extra}`")
+            options = json.dumps(dataset_options(cell.dataset, cell.seed))
+            dataset = _dataset(cell.dataset.target, options, json.dumps(cell.dataset.files))
+            if isinstance(dataset, Exception):
+                raise dataset
+            # Ranks must make the same calls, and need not agree on whether a fit was cold.
+            stopwatch = Stopwatch(cell.seed, device, clock, not torch.distributed.is_initialized())
+            task = import_module(f"..tasks.{cell.task}", __package__)
+            outcome |= task.run(cell, dataset, stopwatch, files)
+        except NotApplicable as reason:
+            outcome |= {"status": "skipped", "message": str(reason)}
+        except Exception as error:
+            explains_itself = isinstance(error, ValueError | OSError | ImportError)
+            message = str(error) if explains_itself else f"{type(error).__name__}: {error}"
+            outcome |= {"status": "failed", "message": message, "traceback": traceback.format_exc()}
+    said = {str(warning.message) for warning in caught if warning.category is UserWarning}
+    # Torch's notices on the state of its sparse tensors are not about the user's result.
+    return outcome | {"notes": sorted(text for text in said if not text.startswith("Sparse "))}
+
+
+@lru_cache(maxsize=1)
+def _dataset(target: str, options: str, digests: str) -> Any:
+    """The data set, or why it did not load: a download that fails is tried once, not per method."""
+    try:
+        return build(target, json.loads(options))
+    except Exception as error:
+        return error

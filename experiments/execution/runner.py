@@ -1,0 +1,137 @@
+"""Run cells on worker processes, so that a crash or a time limit costs one row and no more."""
+
+import asyncio
+import json
+import math
+import os
+import sys
+import time
+from asyncio.subprocess import PIPE, Process
+from collections import deque
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+
+import psutil
+
+from ..cell import Cell
+from ..store import Record, Store
+from .progress import Progress
+
+_MAX_REPLY_BYTES = 2**30
+
+
+@dataclass
+class Runner:
+    store: Store
+    code_paths: list[str]  #: where a user's own modules are looked for
+    workers: int = 1  #: with 0, cells run in this process
+    threads: int | None = None
+    time_limit: float | None = None
+    stop_after: float | None = None
+
+    def run(self, cells: list[Cell], progress: Progress) -> None:
+        """Save each cell's record as it finishes."""
+        if self.workers == 0:
+            self._run_here(cells, progress)
+        else:
+            asyncio.run(self._run_on_workers(deque(cells), progress))
+
+    def _run_here(self, cells: list[Cell], progress: Progress) -> None:
+        from .execute import execute, prepare_process  # imports torch, which takes seconds
+
+        prepare_process(self.code_paths, self.threads)
+        end = time.monotonic() + (self.stop_after or math.inf)
+        for cell in cells:
+            if time.monotonic() > end:
+                break
+            progress.begin(cell)
+            started = datetime.now(UTC)
+            outcome = execute(cell, self.store.files_of(cell.key))
+            self.store.save(cell, outcome, started)
+            progress.end(cell, outcome["status"])
+
+    async def _run_on_workers(self, waiting: deque[Cell], progress: Progress) -> None:
+        workers = [
+            asyncio.create_task(self._keep_worker_busy(waiting, progress))
+            for _ in range(self.workers)
+        ]
+        # `asyncio.run` cancels those that are left, which stops their processes.
+        done, _ = await asyncio.wait(
+            workers, timeout=self.stop_after, return_when=asyncio.FIRST_EXCEPTION
+        )
+        for worker in done:
+            worker.result()
+
+    async def _keep_worker_busy(self, waiting: deque[Cell], progress: Progress) -> None:
+        process = None
+        try:
+            while waiting:
+                cell, started = waiting.popleft(), datetime.now(UTC)
+                progress.begin(cell)
+                if process is None or process.returncode is not None:
+                    process = await self._start_worker()
+                outcome = await self._outcome(process, cell)
+                self.store.save(cell, outcome, started)
+                progress.end(cell, outcome["status"])
+        finally:
+            if process is not None:
+                await _stop(process)
+
+    async def _start_worker(self) -> Process:
+        environment = dict(os.environ)
+        threads = self.threads
+        if threads is None and self.workers > 1 and "OMP_NUM_THREADS" not in environment:
+            threads = max((psutil.cpu_count(logical=False) or 1) // self.workers, 1)
+        if threads is not None:
+            for library in ("OMP", "MKL", "OPENBLAS"):
+                environment[f"{library}_NUM_THREADS"] = str(threads)
+        # -P: a file in the user's folder must not hide an installed module of its name.
+        command = [sys.executable, "-P", "-m", f"{__package__}.worker", *self.code_paths]
+        with (self.store.folder / "workers.log").open("ab") as log:
+            return await asyncio.create_subprocess_exec(
+                *command,
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=log,
+                env=environment,
+                limit=_MAX_REPLY_BYTES,
+            )
+
+    async def _outcome(self, process: Process, cell: Cell) -> Record:
+        """Hand a cell to a worker, whose replies start and stop the clock until its outcome."""
+        assert process.stdin is not None
+        assert process.stdout is not None
+        request = {"cell": asdict(cell), "files": str(self.store.files_of(cell.key))}
+        process.stdin.write(json.dumps(request).encode() + b"\n")
+        try:
+            async with asyncio.timeout(None) as limit:
+                async for line in process.stdout:
+                    if not (line.startswith(b"{") and line.endswith(b"\n")):
+                        continue  # printed as Python started, or cut short by a crash
+                    reply = json.loads(line)
+                    if "outcome" in reply:
+                        return reply["outcome"]
+                    limit.reschedule(self._deadline(reply["used"]))
+        except TimeoutError:
+            await _stop(process)
+            message = f"passed the time limit of {self.time_limit:g} s"
+            return {"status": "timeout", "message": message, "time_limit": self.time_limit}
+        code = await process.wait()
+        hint = "killed, most likely for lack of memory" if code == -9 else "see workers.log"
+        return {"status": "failed", "message": f"its process ended with status {code} ({hint})"}
+
+    def _deadline(self, used_seconds: float | None) -> float | None:
+        if self.time_limit is None or used_seconds is None:
+            return None
+        return asyncio.get_running_loop().time() + self.time_limit - used_seconds
+
+
+async def _stop(process: Process) -> None:
+    """End a worker, and any process that it started: those would hold its pipes open."""
+    if process.returncode is None:
+        with suppress(psutil.NoSuchProcess):
+            worker = psutil.Process(process.pid)
+            for member in [worker, *worker.children(recursive=True)]:
+                member.kill()
+    await process.wait()
