@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -45,6 +46,7 @@ def test_docstring_examples_give_what_they_show(module_name, tmp_path_factory, m
         example.globs = {"__name__": "example", name: getattr(module, name, None)}
         monkeypatch.chdir(tmp_path_factory.mktemp("example"))
         runner.run(example)
+    pyplot.close("all")
     assert runner.tries > 0
     assert runner.failures == 0
 

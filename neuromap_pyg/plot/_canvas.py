@@ -1,96 +1,132 @@
-"""What every picture of a graph shares: checked arrays, colours, links and nodes."""
+"""What every picture of a graph shares: its axes, colours, links, nodes and names."""
 
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from matplotlib import colormaps
+from matplotlib import colormaps, pyplot
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import hsv_to_rgb
-from torch_geometric.data import Data
 
-from neuromap_pyg._graph.convert import to_single_graph
+from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg.plot import _layout
 
-MAX_FORCE_NODES = 300
-MAX_DRAWN_NODES = 20_000
-MAX_DRAWN_EDGES = 20_000
 GREY = (0.78, 0.8, 0.83)
-INK = "#1c2430"
+SLATE = "#566070"
+_MAX_SPRING_NODES = 300
 _MAX_NAMED_NODES = 40
+_MAX_LINES = 20_000
 
 
-@dataclass(frozen=True)
-class Drawing:
-    """A graph in NumPy arrays."""
+class Canvas:
+    """A graph in NumPy arrays, and the axes that it is drawn on."""
 
-    edges: np.ndarray  #: [2, E]
-    weights: np.ndarray
-    num_nodes: int
-    names: list[str] | None
+    positions: np.ndarray  #: [N, 2], set by `place`
+
+    def __init__(self, data: GraphLike, ax: Axes | None) -> None:
+        self.graph = to_single_graph(data).to("cpu")
+        self.num_nodes = self.graph.num_nodes
+        if self.num_nodes == 0:
+            raise ValueError("the graph has no nodes to draw")
+        self.is_small = self.num_nodes <= _MAX_SPRING_NODES
+        # In points², so that the nodes cover about the same share of any picture.
+        self.node_area = np.clip(20_000 / self.num_nodes, 1, 150)
+        self.names = getattr(data, "node_names", None)
+        links = self.graph.outgoing.to_scipy().tocoo()
+        kept = links.row < links.col if self.graph.is_symmetric else links.row != links.col
+        self.edges, self.weights = np.stack(links.coords)[:, kept], links.data[kept]
+        self.strength = np.bincount(self.edges.ravel(), np.tile(self.weights, 2), self.num_nodes)
+        self._given_ax = ax
+
+    @cached_property
+    def ax(self) -> Axes:
+        """Made on first use, so that refused input leaves no empty figure open."""
+        ax = self._given_ax or pyplot.subplots(figsize=(5.5, 5.5), layout="constrained")[1]
+        ax.set_aspect("equal", adjustable="datalim")
+        ax.set_axis_off()
+        ax.margins(0.04)
+        return ax
 
     @property
-    def strength(self) -> np.ndarray:
-        return np.bincount(self.edges.ravel(), np.tile(self.weights, 2), self.num_nodes)
+    def extent(self) -> float:
+        return np.ptp(self.positions, axis=0).max() or 1
 
-    @property
-    def node_area(self) -> float:
-        """In points², so that the nodes cover about the same share of any picture."""
-        return float(np.clip(20_000 / self.num_nodes, 1, 150))
+    def place(self, pos: Any, labels: np.ndarray | None = None, centers: Any = ()) -> None:
+        """At `pos`, or else by springs in a small graph and in discs by community in a larger."""
+        if pos is not None:
+            self.positions = to_array(pos, self.num_nodes, "pos", ndim=2)[:, :2]
+        elif self.is_small:
+            self.positions = _layout.force_layout(self.edges, self.num_nodes)
+        else:
+            if labels is None:
+                from neuromap_pyg.clustering import MapEquationSearch
+
+                labels = MapEquationSearch().fit_predict(self.graph).numpy()
+            discs = _layout.cluster_discs(self.edges, self.weights, labels)
+            order = -self.strength.astype(float)
+            order[list(centers)] = -np.inf
+            self.positions = _layout.grouped_layout(discs, order)
+
+    def draw_lines(self, ends: np.ndarray, **style: Any) -> LineCollection:
+        lines = LineCollection(list(self.positions[ends.T]), zorder=1, **style)
+        self.ax.add_collection(lines)
+        return lines
+
+    def draw_edges(self) -> None:
+        shown = sample_lines(self.edges.shape[1])
+        alpha = np.clip(7 / np.sqrt(len(shown) + 1), 0.04, 0.55)
+        width = 0.9 if len(shown) < 1000 else 0.4
+        self.draw_lines(self.edges[:, shown], colors=SLATE, alpha=alpha, lw=width)
+
+    def draw_nodes(self, nodes: Any = slice(None), **style: Any) -> PathCollection:
+        style = {"edgecolors": "white", "lw": 0.7 if self.is_small else 0, "zorder": 2, **style}
+        return self.ax.scatter(*self.positions[nodes].T, **style)
+
+    def draw_names(self, groups: np.ndarray) -> None:
+        """Every name in a tiny graph; otherwise that of the strongest node in each large group."""
+        if self.names is None:
+            return
+        nodes = np.argsort(-self.strength, kind="stable")
+        if self.num_nodes > _MAX_NAMED_NODES:
+            _, first = np.unique(_layout.rank_by_size(groups)[nodes], return_index=True)
+            # About a name's width and height: one that would cover an earlier one is left out.
+            room = self.extent * np.array([0.13, 0.04])
+            apart: list[int] = []
+            for node in nodes[first[:12]]:
+                if (abs(self.positions[apart] - self.positions[node]) > room).any(1).all():
+                    apart.append(node)
+            nodes = np.array(apart)
+        for node in nodes:
+            name = str(self.names[node])
+            self.ax.annotate(
+                name if len(name) <= 20 else f"{name[:19]}…",
+                self.positions[node],
+                (0, 7),
+                textcoords="offset points",
+                ha="center",
+                fontsize=8,
+                parse_math=False,
+                bbox={"boxstyle": "round,pad=0.1", "facecolor": "white", "alpha": 0.7, "lw": 0},
+            )
+
+    def finish(self, caption: str) -> Axes:
+        ax = self.ax
+        ax.text(0.5, 0, caption, transform=ax.transAxes, ha="center", va="top", size=11, c=SLATE)
+        ax.autoscale_view()
+        return ax
 
 
-def drawing_of(data: Any) -> Drawing:
-    graph = to_single_graph(data).to("cpu")
-    if graph.num_nodes == 0:
-        raise ValueError("the graph has no nodes to draw")
-    links = graph.outgoing
-    edges = np.stack([links.rows().numpy(), links.col.numpy()])
-    weights = np.ones(edges.shape[1]) if links.weight is None else to_array(links.weight)
-    kept = edges[0] < edges[1] if graph.is_symmetric else edges[0] != edges[1]
-    names = data.node_names if isinstance(data, Data) and "node_names" in data else None
-    return Drawing(edges[:, kept], weights[kept], graph.num_nodes, names)
-
-
-def to_array(values: Any, length: int | None = None, name: str = "", ndim: int = 1) -> np.ndarray:
+def to_array(values: Any, length: int, name: str, ndim: int = 1) -> np.ndarray:
     if isinstance(values, torch.Tensor):
         values = values.detach().cpu().to_dense()
         values = values.double() if values.is_floating_point() else values
     array = np.asarray(values)
-    if length is not None and (array.ndim != ndim or len(array) != length):
+    if array.ndim != ndim or len(array) != length:
         shape = f"[{length}]" if ndim == 1 else f"[{length}, ...]"
         raise ValueError(f"{name} must have shape {shape}, not {list(array.shape)}")
     return array
-
-
-def positions_of(
-    data: Any, drawing: Drawing, pos: Any, labels: np.ndarray | None, centers: Any = ()
-) -> np.ndarray:
-    """`pos`, or else springs for a small graph and a disc for each community of a larger one."""
-    if pos is not None:
-        return to_array(pos, drawing.num_nodes, "pos", 2)[:, :2]
-    if drawing.num_nodes <= MAX_FORCE_NODES:
-        return _layout.force_layout(drawing.edges, drawing.num_nodes)
-    if labels is None:
-        from neuromap_pyg.clustering import MapEquationSearch
-
-        labels = to_array(MapEquationSearch().fit_predict(data))
-    discs = _layout.cluster_discs(drawing.edges, drawing.weights, labels)
-    order = -drawing.strength.astype(float)
-    order[list(centers)] = -np.inf
-    return _layout.grouped_layout(discs, order)
-
-
-def blank_axes(ax: Axes | None) -> Axes:
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.figure(figsize=(5.5, 5.5), layout="constrained").add_subplot()
-    ax.set_aspect("equal", adjustable="datalim")
-    ax.set_axis_off()
-    ax.margins(0.04)
-    return ax
 
 
 def palette(count: int) -> np.ndarray:
@@ -101,53 +137,6 @@ def palette(count: int) -> np.ndarray:
     return np.concatenate([first, hsv_to_rgb(more)])[:count]
 
 
-def sample(count: int, limit: int) -> np.ndarray:
-    """Up to `limit` of the indices below `count`, the same ones every time."""
-    return np.sort(np.random.default_rng(0).choice(count, min(count, limit), replace=False))
-
-
-def draw_edges(ax: Axes, positions: np.ndarray, edges: np.ndarray) -> None:
-    edges = edges[:, sample(edges.shape[1], MAX_DRAWN_EDGES)]
-    alpha = np.clip(7 / np.sqrt(edges.shape[1] + 1), 0.04, 0.55)
-    width = 0.9 if edges.shape[1] < 1000 else 0.4
-    lines = LineCollection(list(positions[edges.T]), colors="#566070", alpha=alpha, lw=width)
-    lines.set_zorder(1)
-    ax.add_collection(lines)
-
-
-def draw_nodes(ax: Axes, positions: np.ndarray, **style: Any) -> Any:
-    outline = 0.7 if len(positions) <= MAX_FORCE_NODES else 0
-    style = {"edgecolors": "white", "lw": outline, "zorder": 2, **style}
-    return ax.scatter(*positions.T, **style)
-
-
-def draw_names(ax: Axes, positions: np.ndarray, drawing: Drawing, groups: np.ndarray) -> None:
-    """Every name in a tiny graph; otherwise that of the strongest node in each large group."""
-    if drawing.names is None:
-        return
-    nodes = np.argsort(-drawing.strength, kind="stable")
-    if drawing.num_nodes > _MAX_NAMED_NODES:
-        nodes = nodes[np.unique(_layout.rank_by_size(groups)[nodes], return_index=True)[1][:12]]
-        # About a name's width and height: one that would cover an earlier one is left out.
-        room, apart = np.ptp(positions, axis=0).max() * np.array([0.13, 0.04]), [nodes[0]]
-        for node in nodes[1:]:
-            if (abs(positions[apart] - positions[node]) > room).any(1).all():
-                apart.append(node)
-        nodes = np.array(apart)
-    for node in nodes:
-        name = str(drawing.names[node])
-        ax.annotate(
-            name if len(name) <= 20 else f"{name[:19]}…",
-            positions[node],
-            (0, 7),
-            textcoords="offset points",
-            ha="center",
-            fontsize=8,
-            parse_math=False,
-            bbox={"boxstyle": "round,pad=0.1", "facecolor": "white", "alpha": 0.7, "lw": 0},
-        )
-
-
-def caption(ax: Axes, text: str) -> None:
-    style: dict[str, Any] = {"ha": "center", "va": "top", "fontsize": 11, "color": "#566070"}
-    ax.text(0.5, 0, text, transform=ax.transAxes, **style)
+def sample_lines(count: int) -> np.ndarray:
+    """Which of `count` lines to draw: the same ones every time."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, _MAX_LINES), replace=False))

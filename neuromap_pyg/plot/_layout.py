@@ -22,10 +22,6 @@ class Discs:
     centers: np.ndarray  #: [D, 2]
     links: np.ndarray  #: [D, D] the weight between different discs
 
-    @property
-    def radii(self) -> np.ndarray:
-        return np.sqrt(self.sizes)
-
 
 def force_layout(edges: np.ndarray, num_nodes: int) -> np.ndarray:
     """Positions [N, 2] for a small graph: each component by springs, then packed side by side."""
@@ -61,13 +57,12 @@ def _spread(points: np.ndarray) -> np.ndarray:
 
 def rank_by_size(labels: np.ndarray) -> np.ndarray:
     """Labels renumbered from the largest cluster down; equal sizes in order of first node."""
-    _, first, ids, sizes = np.unique(labels, True, True, True)
+    _, first, ids, sizes = np.unique_all(labels)
     return np.lexsort((first, -sizes)).argsort()[ids]
 
 
 def cluster_discs(edges: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> Discs:
-    ranks = rank_by_size(labels)
-    of_node = np.minimum(ranks, MAX_DISCS)
+    of_node = np.minimum(rank_by_size(labels), MAX_DISCS)
     sizes = np.bincount(of_node)
     links = scipy.sparse.coo_array((weights, of_node[edges]), (len(sizes),) * 2).toarray()
     links = links + links.T
@@ -78,14 +73,10 @@ def cluster_discs(edges: np.ndarray, weights: np.ndarray, labels: np.ndarray) ->
 def grouped_layout(discs: Discs, order: np.ndarray) -> np.ndarray:
     """Positions [N, 2] on a sunflower spiral in each disc, with low `order` at the centre."""
     nodes = np.lexsort((order, discs.of_node))
-    place = np.empty(len(nodes))
-    place[nodes] = np.arange(len(nodes)) - np.repeat(
-        discs.sizes.cumsum() - discs.sizes, discs.sizes
-    )
-    offset = np.sqrt(place + 0.3 * (discs.sizes[discs.of_node] > 1)) * np.exp(
-        1j * _GOLDEN_ANGLE * place
-    )
-    return discs.centers[discs.of_node] + _points(offset)
+    first_of_disc = discs.sizes.cumsum() - discs.sizes
+    place = nodes.argsort() - first_of_disc[discs.of_node]
+    radius = np.sqrt(place + 0.3 * (discs.sizes[discs.of_node] > 1))
+    return discs.centers[discs.of_node] + _points(radius * np.exp(1j * _GOLDEN_ANGLE * place))
 
 
 def _pack(radii: np.ndarray, links: np.ndarray) -> np.ndarray:

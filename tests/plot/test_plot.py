@@ -55,11 +55,10 @@ def test_discs_do_not_overlap_and_hold_their_nodes():
     labels = random.zipf(1.5, 2000) % 60
     discs = _layout.cluster_discs(random.integers(2000, size=(2, 5000)), np.ones(5000), labels)
     assert discs.sizes.tolist() == sorted(np.unique(labels, return_counts=True)[1], reverse=True)
-    assert (
-        pdist(discs.centers) > squareform(discs.radii[:, None] + discs.radii, checks=False)
-    ).all()
+    radii = np.sqrt(discs.sizes)
+    assert (pdist(discs.centers) > squareform(radii[:, None] + radii, checks=False)).all()
     offsets = _layout.grouped_layout(discs, np.zeros(2000)) - discs.centers[discs.of_node]
-    assert (np.hypot(*offsets.T) <= discs.radii[discs.of_node]).all()
+    assert (np.hypot(*offsets.T) <= radii[discs.of_node]).all()
 
 
 def test_a_shared_node_is_two_slices(barbell, ax):
@@ -117,3 +116,18 @@ def test_bad_input_names_its_cause(barbell, ax):
         plot.plot_node_scores(barbell, torch.full((9,), torch.nan), ax=ax)
     with pytest.raises(ValueError, match="CentralityLifting"):
         plot.plot_hyperedges(barbell, ax=ax)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [networkx.Graph, networkx.to_scipy_sparse_array, networkx.to_numpy_array, from_networkx],
+)
+def test_every_form_of_a_graph_gives_the_same_lines(convert, ax):
+    graph, pos = convert(networkx.path_graph(3)), [[0, 0], [1, 0], [2, 0]]
+    lines = plot.plot_edge_scores(graph, [1, 2, 3, 4], pos=pos, ax=ax).collections[0]
+    assert [ends[:, 0].tolist() for ends in lines.get_segments()] == [
+        [0, 1],
+        [1, 0],
+        [1, 2],
+        [2, 1],
+    ]

@@ -61,6 +61,7 @@ def test_a_million_nodes_neither_overflow_nor_need_a_dense_table():
     assert metrics.ari(nodes % 2, nodes % 4) == pytest.approx(0.5, abs=1e-5)
     assert metrics.ami(nodes // 1000, nodes) == pytest.approx(0, abs=1e-9)
     assert metrics.accuracy(nodes // 10, nodes // 5) == 0.5
+    assert metrics.accuracy(nodes // 10, nodes // 2) == 0.2
 
 
 @pytest.mark.parametrize(

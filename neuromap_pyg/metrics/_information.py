@@ -1,10 +1,15 @@
-"""The mutual information that two partitions share by chance."""
+"""Entropy, and the mutual information that two partitions share by chance."""
 
 import math
 
 import numpy as np
 
 from neuromap_pyg._kernels.runtime.threads import kernel
+
+
+def entropy_terms(count: np.ndarray, n: int) -> np.ndarray:
+    """`−p ln p` for `p = count / n`."""
+    return count / n * np.log(n / np.maximum(count, 1))
 
 
 @kernel

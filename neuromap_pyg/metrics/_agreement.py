@@ -1,0 +1,146 @@
+"""How well two partitions agree, from the non-zero cells of their contingency table."""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+from neuromap_pyg.metrics._information import entropy_terms, expected_information
+from neuromap_pyg.metrics._labels import cluster_ids
+
+
+def ami(y_true: Any, y_pred: Any) -> float:
+    """Adjusted mutual information (`Vinh et al., 2010 <https://jmlr.org/papers/v11/vinh10a.html>`__).
+
+    Args:
+        y_true, y_pred: The labels [N] of two partitions.
+
+    Returns:
+        `(I − E[I]) / (½ (H₁ + H₂) − E[I])`: 1 if they are equal, and about 0 if independent.
+
+    Example:
+        >>> round(ami([0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 2, 2]), 3)
+        0.299
+    """
+    table = _contingency(y_true, y_pred)
+    if _is_one_to_one(table):
+        return 1.0
+    shared, entropy = _information(table)
+    sizes_a, counts_a = np.unique(table.sum(1), return_counts=True)
+    sizes_b, counts_b = np.unique(table.sum(0), return_counts=True)
+    chance = expected_information(sizes_a, counts_a, sizes_b, counts_b, table.data.sum())
+    return (shared - chance) / (entropy - chance)
+
+
+def nmi(y_true: Any, y_pred: Any) -> float:
+    """Normalised mutual information (`Vinh et al., 2010 <https://jmlr.org/papers/v11/vinh10a.html>`__).
+
+    Args:
+        y_true, y_pred: The labels [N] of two partitions.
+
+    Returns:
+        `2 I / (H₁ + H₂)`, from 0 to 1. It favours many clusters; `ami` does not.
+
+    Example:
+        >>> round(nmi([0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 2, 2]), 3)
+        0.516
+    """
+    table = _contingency(y_true, y_pred)
+    shared, entropy = _information(table)
+    return 1.0 if _is_one_to_one(table) else shared / entropy
+
+
+def ari(y_true: Any, y_pred: Any) -> float:
+    """Adjusted Rand index (`Hubert and Arabie, 1985 <https://doi.org/10.1007/BF01908075>`__).
+
+    Args:
+        y_true, y_pred: The labels [N] of two partitions.
+
+    Returns:
+        Their agreement on pairs of nodes: 1 if they are equal, and about 0 if independent.
+
+    Example:
+        >>> round(ari([0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 2, 2]), 3)
+        0.242
+    """
+    table = _contingency(y_true, y_pred)
+    if _is_one_to_one(table):
+        return 1.0
+    # Python's integers, because products of these counts of pairs overflow int64.
+    first, second, both = (int(c @ (c - 1)) for c in (table.sum(1), table.sum(0), table.data))
+    pairs = math.perm(table.data.sum(), 2)
+    return 2 * (both * pairs - first * second) / ((first + second) * pairs - 2 * first * second)
+
+
+def accuracy(y_true: Any, y_pred: Any) -> float:
+    """Accuracy under the best one-to-one match of clusters to classes.
+
+    Args:
+        y_true, y_pred: The labels [N] of two partitions.
+
+    Returns:
+        The share of nodes whose cluster is matched with their class.
+
+    Example:
+        >>> accuracy(["a", "a", "b", "b"], [1, 1, 1, 0])
+        0.75
+    """
+    table = _contingency(y_true, y_pred)
+    num_nodes, matched = table.data.sum(), 0
+    # SciPy's time is quadratic in the clusters, so first settle the cells that some best match
+    # must hold: those that outweigh their rivals in the row and in the column together.
+    for _ in range(3):
+        top_of_row, row_rival = _top_cells(table.row, table.data, table.shape[0])
+        top_of_col, col_rival = _top_cells(table.col, table.data, table.shape[1])
+        sure = top_of_row & top_of_col & (table.data >= row_rival + col_rival)
+        matched += table.data[sure].sum()
+        left = ~np.isin(table.row, table.row[sure]) & ~np.isin(table.col, table.col[sure])
+        if not left.any():
+            return float(matched / num_nodes)
+        table = _table(table.row[left], table.col[left], table.data[left])
+    # SciPy matches every row and takes no zeros: add 1 to each cell, and a spare column per row.
+    table = table if table.shape[0] <= table.shape[1] else table.T
+    table.data += 1
+    padded = scipy.sparse.hstack([table, scipy.sparse.eye_array(table.shape[0])], format="csr")
+    best = padded[min_weight_full_bipartite_matching(padded, maximize=True)] - 1
+    return float((matched + best.sum()) / num_nodes)
+
+
+def _contingency(y_true: Any, y_pred: Any) -> scipy.sparse.coo_array:
+    a, b = cluster_ids(y_true), cluster_ids(y_pred)
+    if len(a) != len(b):
+        raise ValueError(f"the partitions must label the same nodes, not {len(a)} and {len(b)}")
+    labelled = (a >= 0) & (b >= 0)
+    if not labelled.any():
+        raise ValueError("no node is labelled in both partitions")
+    width = b.max() + 1
+    cells, counts = np.unique((a * width + b)[labelled], return_counts=True)
+    return _table(cells // width, cells % width, counts)
+
+
+def _table(row: np.ndarray, col: np.ndarray, counts: np.ndarray) -> scipy.sparse.coo_array:
+    """These cells, without empty rows or columns."""
+    return scipy.sparse.coo_array((counts, (cluster_ids(row), cluster_ids(col))))
+
+
+def _is_one_to_one(table: scipy.sparse.coo_array) -> bool:
+    return table.nnz == table.shape[0] == table.shape[1]
+
+
+def _information(table: scipy.sparse.coo_array) -> tuple[float, float]:
+    """The mutual information and the mean of the two entropies."""
+    counts = table.sum(1), table.sum(0), table.data
+    first, second, joint = (float(entropy_terms(c, table.data.sum()).sum()) for c in counts)
+    return max(first + second - joint, 0.0), (first + second) / 2
+
+
+def _top_cells(group: np.ndarray, counts: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each cell, whether it is its group's one largest, and the group's second largest."""
+    order = np.argsort(-counts, kind="stable")
+    is_top = np.zeros(len(counts), bool)
+    is_top[order[np.unique(group[order], return_index=True)[1]]] = True
+    second = np.zeros(size, np.int64)
+    np.maximum.at(second, group[~is_top], counts[~is_top])
+    return is_top, second[group]
