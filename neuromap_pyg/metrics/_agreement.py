@@ -15,10 +15,10 @@ def ami(y_true: Any, y_pred: Any) -> float:
     """Adjusted mutual information (`Vinh et al., 2010 <https://jmlr.org/papers/v11/vinh10a.html>`__).
 
     Args:
-        y_true, y_pred: The labels [N] of two partitions.
+        y_true, y_pred: The labels [N] of a partition.
 
     Returns:
-        `(I − E[I]) / (½ (H₁ + H₂) − E[I])`: 1 if they are equal, and about 0 if independent.
+        `(I − E[I]) / (½ (H₁ + H₂) − E[I])`, which is 1 if they are equal and about 0 if independent.
 
     Example:
         >>> round(ami([0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 2, 2]), 3)
@@ -38,7 +38,7 @@ def nmi(y_true: Any, y_pred: Any) -> float:
     """Normalised mutual information (`Vinh et al., 2010 <https://jmlr.org/papers/v11/vinh10a.html>`__).
 
     Args:
-        y_true, y_pred: The labels [N] of two partitions.
+        y_true, y_pred: The labels [N] of a partition.
 
     Returns:
         `2 I / (H₁ + H₂)`, from 0 to 1. It favours many clusters; `ami` does not.
@@ -56,10 +56,10 @@ def ari(y_true: Any, y_pred: Any) -> float:
     """Adjusted Rand index (`Hubert and Arabie, 1985 <https://doi.org/10.1007/BF01908075>`__).
 
     Args:
-        y_true, y_pred: The labels [N] of two partitions.
+        y_true, y_pred: The labels [N] of a partition.
 
     Returns:
-        Their agreement on pairs of nodes: 1 if they are equal, and about 0 if independent.
+        Their agreement on pairs of nodes, which is 1 if they are equal and about 0 if independent.
 
     Example:
         >>> round(ari([0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 2, 2]), 3)
@@ -78,7 +78,7 @@ def accuracy(y_true: Any, y_pred: Any) -> float:
     """Accuracy under the best one-to-one match of clusters to classes.
 
     Args:
-        y_true, y_pred: The labels [N] of two partitions.
+        y_true, y_pred: The labels [N] of a partition.
 
     Returns:
         The share of nodes whose cluster is matched with their class.

@@ -15,7 +15,7 @@ def overlapping_nmi(first: Any, second: Any) -> float:
     """NMI of two covers (`McDaid, Greene and Hurley, 2011 <https://arxiv.org/abs/1110.2515>`__).
 
     Args:
-        first, second: Each is labels [N]; a boolean or sparse membership matrix [N, K], such as
+        first, second: A cover, as labels [N]; a boolean or sparse matrix [N, K], such as
             `assignments > 0.3`; or community ids [N, M] padded with −1, as `lfr_graph` gives.
 
     Returns:

@@ -25,7 +25,8 @@ def plot_communities(
         labels: The cluster of each node [N].
         classes: Known classes [N], −1 where unknown. Where nodes are grouped in discs, these
             colour them instead, so that a disc of one colour is a pure cluster.
-        pos, ax: The nodes' positions [N, 2], and the axes to draw on.
+        pos: The position of each node [N, 2].
+        ax: The axes to draw on.
 
     Returns:
         The axes.
@@ -74,7 +75,8 @@ def plot_memberships(
     Args:
         data: The graph.
         assignments: Non-negative memberships [N, K], dense or sparse.
-        pos, ax: The nodes' positions [N, 2], and the axes to draw on.
+        pos: The position of each node [N, 2].
+        ax: The axes to draw on.
 
     Returns:
         The axes.

@@ -21,7 +21,8 @@ def plot_hyperedges(data: Data, *, pos: Any = None, ax: Axes | None = None) -> A
 
     Args:
         data: A lifted graph, with `hyperedge_index` [2, I] and `center_index` [M].
-        pos, ax: The nodes' positions [N, 2], and the axes to draw on.
+        pos: The position of each node [N, 2].
+        ax: The axes to draw on.
 
     Returns:
         The axes.

@@ -23,7 +23,8 @@ def plot_node_scores(
         data: The graph.
         scores: A finite value for each node [N].
         label: The title of the colour bar.
-        pos, ax: The nodes' positions [N, 2], and the axes to draw on.
+        pos: The position of each node [N, 2].
+        ax: The axes to draw on.
 
     Returns:
         The axes.
@@ -55,7 +56,8 @@ def plot_edge_scores(
         scores: A finite value for each column of `edge_index` [E], or for each entry of the
             adjacency matrix, row by row: the order in which `similarity` gives them.
         label: The title of the colour bar.
-        pos, ax: The nodes' positions [N, 2], and the axes to draw on.
+        pos: The position of each node [N, 2].
+        ax: The axes to draw on.
 
     Returns:
         The axes.
