@@ -18,7 +18,7 @@ def ami(y_true: Any, y_pred: Any) -> float:
         y_true, y_pred: The labels [N] of a partition.
 
     Returns:
-        `(I − E[I]) / (½ (H₁ + H₂) − E[I])`, which is 1 if they are equal and about 0 if independent.
+        `(I − E[I]) / (½ (H₁ + H₂) − E[I])`, which is 1 if they are equal, about 0 if independent.
 
     Example:
         >>> round(ami([0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 2, 2]), 3)

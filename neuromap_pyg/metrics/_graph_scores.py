@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.utils import subgraph
 
 from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg._graph.graph import Graph
@@ -129,8 +128,4 @@ def _labelled_graph(
         raise ValueError(f"the graph has {graph.num_nodes} nodes, but {len(ids)} labels came")
     clusters = torch.from_numpy(ids).to(graph.device)
     labelled = clusters >= 0
-    if labelled.all():
-        return graph, clusters
-    links = graph.links()
-    edge_index, weight = subgraph(labelled, links.edge_index, links.weight, relabel_nodes=True)
-    return to_single_graph(edge_index, weight, int(labelled.sum())), clusters[labelled]
+    return (graph, clusters) if labelled.all() else (graph.subgraph(labelled), clusters[labelled])

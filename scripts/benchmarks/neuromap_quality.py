@@ -1,12 +1,11 @@
 """The quality of Neuromap's default: its ablation, the LFR grid and overlapping communities.
 
-python scripts/benchmarks/neuromap_quality.py ablation|lfr|overlap [--root DATA_ROOT]
+python scripts/benchmarks/neuromap_quality.py ablation|overlap [--root DATA_ROOT]
 """
 
 import argparse
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import product
 from unittest.mock import patch
 
 import numpy as np
@@ -89,24 +88,6 @@ def ablation(root: str, seeds: int) -> None:
             table.row(known, "Default, as NMI", *(f"{mean[1]:.1f}" for mean in means))
 
 
-def lfr(root: str, seeds: int) -> None:
-    """Mean AMI on the paper's grid, without features."""
-    mixings = [step / 10 for step in range(1, 9)]
-    table = Table("Graph", "Method", *(f"μ = {mixing}" for mixing in mixings))
-    for directed, degree in product((False, True), (7, 14)):
-        scores = np.zeros((3, len(mixings)))
-        for (column, mixing), seed in product(enumerate(mixings), range(seeds)):
-            data = lfr_graph(1000, degree, 63, mixing, directed=directed, seed=seed)
-            model = Neuromap(seed=seed, device="cpu").fit(data)
-            found = model.unrefined_labels_, model.labels_, Infomap(seed=seed).fit_predict(data)
-            scores[:, column] += [ami(data.y, labels) / seeds for labels in found]
-        graph = f"{'directed' if directed else 'undirected'}, degree {degree}"
-        for method, row in zip(("gradient only", "refined", "Infomap"), scores, strict=True):
-            table.row(
-                graph if method == "gradient only" else "", method, *(f"{v:.3f}" for v in row)
-            )
-
-
 def overlap(root: str, seeds: int) -> None:
     """Mean overlapping NMI."""
     graphs = {}
@@ -133,7 +114,7 @@ def overlap(root: str, seeds: int) -> None:
 
 
 if __name__ == "__main__":
-    subjects = {"ablation": ablation, "lfr": lfr, "overlap": overlap}
+    subjects = {"ablation": ablation, "overlap": overlap}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("subjects", nargs="+", choices=subjects)
     parser.add_argument("--root", default="data", help="the folder that holds planetoid/")
