@@ -1,4 +1,4 @@
-"""The quality of Neuromap's default: its ablation, the LFR grid and overlapping communities.
+"""The quality of Neuromap's default: its ablation, and overlapping communities.
 
 python scripts/benchmarks/neuromap_quality.py ablation|overlap [--root DATA_ROOT]
 """
