@@ -1,12 +1,12 @@
 """Generated, public and users' own graphs."""
 
-from neuromap_pyg.datasets.lfr import LFRDataset, lfr_graph
-from neuromap_pyg.datasets.planted import planted_graph
-from neuromap_pyg.datasets.public import load_dataset, load_graph, load_ogb
-from neuromap_pyg.datasets.read import read_graph
-from neuromap_pyg.datasets.storage import DatasetUnavailable
-from neuromap_pyg.datasets.text_table import GraphFileError
-from neuromap_pyg.datasets.write import spreadsheet_text, write_communities
+from neuromap_pyg.datasets._files.read import read_graph
+from neuromap_pyg.datasets._files.text import GraphFileError
+from neuromap_pyg.datasets._files.write import spreadsheet_text, write_communities
+from neuromap_pyg.datasets._public.catalog import load_dataset, load_graph, load_ogb
+from neuromap_pyg.datasets._public.storage import DatasetUnavailable
+from neuromap_pyg.datasets._synthetic.lfr import LFRDataset, lfr_graph
+from neuromap_pyg.datasets._synthetic.planted import planted_graph
 
 __all__ = [
     "DatasetUnavailable",

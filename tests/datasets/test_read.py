@@ -1,13 +1,10 @@
 import gzip
 from collections import Counter
 
-import numpy as np
 import pytest
 import torch
 
-from neuromap_pyg.datasets import GraphFileError, edge_list, plain_rows, read_graph
-
-pytest.importorskip("pandas")
+from neuromap_pyg.datasets import GraphFileError, read_graph
 
 CLEAN = "source,target,weight\n007,NA,1.5\nNA,Zoë,2\nZoë,007,0.25\n7,C#,4\n"
 EDGES = [("007", "NA", 1.5), ("NA", "Zoë", 2), ("Zoë", "007", 0.25), ("7", "C#", 4)]
@@ -195,37 +192,13 @@ def test_gzip(file):
         read_graph(file(packed[:-9], "edges.csv.gz"))
 
 
-def outcome(path):
-    try:
-        data = read_graph(path)
-    except GraphFileError as error:
-        return str(error)
-    return data.node_names, data.edge_index.tolist(), arcs(data), data.summary
-
-
-@pytest.mark.parametrize("seed", range(48))
-def test_the_fast_way_reads_what_pandas_reads(file, monkeypatch, seed):
-    rng = np.random.default_rng(seed)
-    separator = rng.choice([",", ";", "\t", " ", ", "])
-    name = ["{}", "{}00000000000001", "ë{}", '"a {}"'][seed % 4].format
-    weights = ["1", "0.5", "2.", ".25", "1e-3", "2.5E+2", "0", "0.30000000000000004"]
-    rows = [
-        [name(u), name(v), weights[w]][: 2 + (seed % 3 > 0)]
-        for u, v, w in rng.integers([1, 1, 0], [3000, 3000, len(weights)], (1500, 3)).tolist()
-    ]
-    odd = ["007", "-1", "", "x" * 40, "1.5.", "1e", "# c", '"a""b"', '"a', "9" * 19, " 5 ", "1,5"]
-    if seed >= 12:
-        rows[-2][seed // 12 % len(rows[-2])] = odd[rng.integers(len(odd))]
-    end = rng.choice(["\n", "\r\n", "\n\n"])
-    path = file("% title" + end + end.join(separator.join(row) for row in rows))
-    expected = outcome(path)
-
-    monkeypatch.setattr(plain_rows, "MIN_SIZE", 0)
-    monkeypatch.setattr(plain_rows, "_BLOCK", 3000)
-    monkeypatch.setattr(edge_list, "_HEAD", 9000 if seed % 4 == 0 else 18_000)
-    if seed < 12 and seed % 3:
-        monkeypatch.setattr(edge_list.Table, "read", lambda *_: pytest.fail("took the slow way"))
-    assert outcome(path) == expected
+@pytest.mark.parametrize(
+    ("last", "edge"),
+    [("07;2;1", ("07", "2", 1)), ("a;2;0,5", ("a", "2", 0.5)), ("3;4;2\n;;", ("3", "4", 2))],
+)
+def test_the_last_row_of_a_long_file_may_be_unlike_the_first(file, last, edge):
+    data = read_graph(file("1;2;1,5\n" * 300_000 + last))
+    assert arcs(data) == {("1", "2", 1.5): 300_000, ("2", "1", 1.5): 300_000} | both_ways([edge])
 
 
 TRIANGLE = [("a", "b", 1.5), ("b", "c", 1), ("c", "c", 2)]
@@ -246,7 +219,6 @@ GRAPHML = """<graphml xmlns="http://graphml.graphdrawing.org/xmlns">
 </graph></graphml>"""
 
 
-@pytest.mark.parametrize("fast", [False, True])
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -275,12 +247,7 @@ GRAPHML = """<graphml xmlns="http://graphml.graphdrawing.org/xmlns">
         (GRAPHML.format("directed"), TRIANGLE),
     ],
 )
-def test_graph_formats_keep_direction_weights_and_isolated_nodes(
-    file, monkeypatch, text, expected, fast
-):
-    pytest.importorskip("networkx")
-    if fast:
-        monkeypatch.setattr(plain_rows, "MIN_SIZE", 0)
+def test_graph_formats_keep_direction_weights_and_isolated_nodes(file, text, expected):
     data = read_graph(file("\ufeff" + text.replace("\n", "\r\n")))
     assert data.num_nodes == len(data.node_names) == 4
     assert arcs(data) == Counter(expected)
@@ -291,10 +258,12 @@ def test_graph_formats_keep_direction_weights_and_isolated_nodes(
     [
         (VERTICES + "*Edges\n1 2\n1 9\n", "line 9.*from 1 to 4"),
         (VERTICES + "4 again\n", "line 7.*no other"),
-        (VERTICES + "*States\n", "line 7.*States"),
-        (MATRIX.format("coordinate pattern general") + "2 3 0\n", "line 3.*square"),
-        (MATRIX.format("coordinate pattern general") + "2 2 2\n1 2\n", "line 3.*but 1 follow"),
-        (MATRIX.format("coordinate real general") + "2 2 1\n1 2\n", "line 4.*weight is missing"),
+        (VERTICES + "*States\n", "line 7.*states"),
+        (MATRIX.format("coordinate pattern general") + "2 3 0\n", "square"),
+        (MATRIX.format("coordinate pattern general") + "2 2 2\n1 2\n", "Expected another 1 lines"),
+        (MATRIX.format("coordinate real general") + "2 2 1\n1 2\n", "Line 4: Invalid float"),
+        (MATRIX.format("coordinate real general") + "2 2 1\n1 2 1,5\n", "line 4.*like 2 or 0.5"),
+        (MATRIX.format("coordinate real general") + "2 2 1\n1 2 -1\n", r"\(1, 2\) is -1"),
         (MATRIX.format("coordinate complex general") + "2 2 0\n", "real, integer or pattern"),
         (GML.format(0)[:-1], "not valid GML"),
         (GML.format(0).replace("15e-1", "-1"), "from 5 to 6 has the value -1"),
@@ -302,7 +271,6 @@ def test_graph_formats_keep_direction_weights_and_isolated_nodes(
     ],
 )
 def test_broken_graph_formats(file, text, message):
-    pytest.importorskip("networkx")
     with pytest.raises(GraphFileError, match=message):
         read_graph(file(text))
 
@@ -338,7 +306,6 @@ def test_features_are_keyed_by_name_and_never_hold_the_classes(file):
 
 
 def test_node_attributes_and_ids_of_gml(file):
-    pytest.importorskip("networkx")
     path = file(GML.format(0))
     assert read_graph(path).y.tolist() == [0, 0, 1, 1]
     assert read_graph(path, labels="label").y.tolist() == [0, 1, 2, 3]

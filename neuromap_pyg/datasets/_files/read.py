@@ -9,14 +9,23 @@ import numpy as np
 import torch
 from torch_geometric.data import Data
 
-from neuromap_pyg.datasets import graph_formats
-from neuromap_pyg.datasets.edge_list import find_name, read_edge_list
-from neuromap_pyg.datasets.links import Links, has_mutual_links, is_symmetric, mirrored
-from neuromap_pyg.datasets.node_tables import CLASS_NAMES, NodeTable, number_classes
-from neuromap_pyg.datasets.table_layout import Dialect
-from neuromap_pyg.datasets.text_table import GraphFileError, read_file
+from neuromap_pyg.datasets._files.edge_list import read_edge_list
+from neuromap_pyg.datasets._files.links import (
+    Links,
+    Weight,
+    has_mutual_links,
+    is_symmetric,
+    mirrored,
+)
+from neuromap_pyg.datasets._files.matrix import read_matrix_market
+from neuromap_pyg.datasets._files.networkx_formats import GML, read_gml, read_graphml
+from neuromap_pyg.datasets._files.node_tables import CLASS_NAMES, NodeTable, number_classes
+from neuromap_pyg.datasets._files.pajek import read_pajek
+from neuromap_pyg.datasets._files.table_layout import Dialect, find_name
+from neuromap_pyg.datasets._files.text import GraphFileError, read_bytes, read_text
 
-_HEAD = 1 << 14  # characters that tell the format
+_HEAD = 1 << 14  # bytes that tell the format
+_PAJEK = re.compile(r"(?mi)^[ \t]*\*(vertices|edges|arcs|links)([ \t]+\d.*|[ \t]*)$")
 
 
 def read_graph(
@@ -58,6 +67,13 @@ def read_graph(
         `edge_index` [2, E], with both directions of an undirected edge and with repeats kept;
         `node_names`, a list of N strings; and `summary`, which says how the file was read. Where
         given: `edge_weight` [E], `x` [N, F], and `y` [N] (−1 if unknown) with `class_names`.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("calls.csv").write_text("from,to,weight\\nAnn,Bob,2\\nBob,Cy,0.5\\n")
+        >>> data = read_graph("calls.csv")
+        >>> data.node_names, data.edge_weight.tolist()
+        (['Ann', 'Bob', 'Cy'], [2.0, 0.5, 2.0, 0.5])
     """
     if directed not in (None, True, False) or header not in (None, True, False):
         raise ValueError(
@@ -76,7 +92,7 @@ def read_graph(
     def node_table(path: str | os.PathLike[str], what: str) -> NodeTable:
         file = Path(path).expanduser()
         side = Dialect(decimal=decimal, comments=comments)
-        return NodeTable(file, read_file(file, encoding), links, side, what)
+        return NodeTable(file, read_text(file, encoding), links, side, what)
 
     attribute = _class_attribute(links, labels)
     class_table = None if labels is None or attribute else node_table(labels, "labels")
@@ -106,17 +122,20 @@ def _read_links(
     dialect: Dialect,
     source: str | int | None,
     target: str | int | None,
-    weight: str | int | bool | None,
+    weight: Weight,
 ) -> Links:
-    if ".graphml" in path.name.lower() or b"<graphml" in read_file(path, None, _HEAD):
-        return graph_formats.read_graphml(path, read_file(path, None), weight)
-    head = read_file(path, encoding, _HEAD)
+    if ".graphml" in path.name.lower():
+        return read_graphml(path, read_bytes(path), weight)
+    text = read_text(path, encoding)
+    head = text[:_HEAD].decode(errors="ignore")
+    if "<graphml" in head:
+        return read_graphml(path, text, weight)
     if "%matrixmarket" in head.lower() or (".mtx" in path.name.lower() and head):
-        return graph_formats.read_matrix_market(path, read_file(path, encoding), weight)
-    if graph_formats.PAJEK.search(head):
-        return graph_formats.read_pajek(path, read_file(path, encoding), weight)
-    if graph_formats.GML.search(head):
-        return graph_formats.read_gml(path, read_file(path, encoding), weight)
+        return read_matrix_market(path, text, weight)
+    if _PAJEK.search(head):
+        return read_pajek(path, text, weight)
+    if GML.search(head):
+        return read_gml(path, text.decode(), weight)
     if re.match(
         r'\s*(<\?xml|<!DOCTYPE|<html|<gexf|\{\s*"|\[\s*[\[{]|(strict )?(di)?graph .*\{)', head
     ):
@@ -124,7 +143,7 @@ def _read_links(
             f"{path}: this is no edge list, Matrix Market, Pajek, GML or GraphML file; it starts "
             f"with {head.strip()[:30]!r}"
         )
-    return read_edge_list(path, encoding, dialect, source, target, weight)
+    return read_edge_list(path, text, dialect, source, target, weight)
 
 
 def _oriented(links: Links, directed: bool | None) -> tuple[Data, list[str]]:

@@ -16,7 +16,7 @@ from torch_geometric.data import Data
 from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.storage import GlobalStorage
 
-from neuromap_pyg.datasets.storage import DatasetUnavailable, StoredDataset
+from neuromap_pyg.datasets._public.storage import DatasetUnavailable, StoredDataset
 
 # Importing ogb asks PyPI for its latest version, unless the package `outdated` is missing.
 _hidden = "outdated" not in sys.modules

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuromap_pyg.datasets.wiring import shuffle_groups, shuffle_within_limits, wire
+from neuromap_pyg.datasets._synthetic.wiring import shuffle_groups, shuffle_within_limits, wire
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuromap_pyg.datasets import plain_rows
-from neuromap_pyg.datasets.links import (
+from neuromap_pyg.datasets._files.links import (
+    WEIGHT_NAMES,
     Links,
-    integer_ends,
+    Weight,
     mirrored,
     number_integers,
     number_names,
-    read_weights,
 )
-from neuromap_pyg.datasets.table_layout import SEPARATORS, Dialect, find_table, is_number, plain
-from neuromap_pyg.datasets.text_table import SAMPLE_LINES, GraphFileError, Table, read_file
+from neuromap_pyg.datasets._files.table import Table
+from neuromap_pyg.datasets._files.table_layout import (
+    SEPARATORS,
+    Dialect,
+    find_name,
+    find_table,
+    is_number,
+    plain,
+)
+from neuromap_pyg.datasets._files.text import GraphFileError, error_at
 
 _NODE = "(node|vertex)?(id|name|label|index)?"
 _SOURCE = re.compile(f"{_NODE}(source|src|from|origin|start|sender|citing){_NODE}|(node|id)[1a]")
@@ -25,11 +32,8 @@ _TARGET = re.compile(
     f"{_NODE}(target|tgt|trg|dst|dest|destination|to|end|receiver|recipient|cited){_NODE}"
     "|(node|id)[2b]"
 )
-#: Names of a column or attribute of weights, the likeliest first.
-WEIGHT_NAMES = ["weight", ".*weights?.*", "value|strength|count|frequency|freq|w|wt"]
 _NO_WEIGHT = re.compile("time|date|year|dist|length|cost|type|label|class|layer|sign|id$|^ts?$")
-_BIPARTITE = re.compile(r"% *bip\b")
-_HEAD = 1 << 17  # characters
+_BIPARTITE = re.compile(rb"% *bip\b")
 
 
 class _Columns(NamedTuple):
@@ -40,45 +44,27 @@ class _Columns(NamedTuple):
 
 def read_edge_list(
     path: Path,
-    encoding: str,
+    text: bytes,
     dialect: Dialect,
     source: str | int | None,
     target: str | int | None,
-    weight: str | int | bool | None,
+    weight: Weight,
 ) -> Links:
-    def layout(text: str) -> tuple[Table, _Columns]:
-        if re.search(r"(?m)^\S+ \S+ \{.*\}$", text[:2000]):  # NetworkX's attribute dictionaries
-            text = _without_dictionaries(text)
-        wanted = {plain(name) for name in (source, target, weight) if isinstance(name, str)}
-        table = find_table(path, text, dialect, partial(_is_header, wanted))
-        return table, _columns(table, source, target, weight)
+    if re.search(rb"(?m)^\S+ \S+ \{.*\}$", text[:2000]):  # NetworkX's attribute dictionaries
+        text = _without_dictionaries(text)
+    wanted = {plain(name) for name in (source, target, weight) if isinstance(name, str)}
+    table = find_table(path, text, dialect, partial(_is_header, wanted))
+    columns = _columns(table, source, target, weight)
 
-    # The top of a long file tells how to read the rest, without holding its text.
-    head = read_file(path, encoding, _HEAD) if path.stat().st_size >= plain_rows.MIN_SIZE else ""
-    if len(re.findall(r"(?m)^[^#%\s].*\n", head[_HEAD // 2 :])) > 2 * SAMPLE_LINES:
-        table, columns = layout(head[: head.rindex("\n") + 1])
-        if columns.kinds is None and head.startswith(table.text) and not _BIPARTITE.match(head):
-            integers = _has_integer_ids(table, columns)
-            found = plain_rows.read_plain_file(
-                table, encoding, dialect.comments, columns.ends, columns.weights, integers
-            )
-            if found is not None:
-                return _links(table, columns, *found)
-
-    text = read_file(path, encoding)
-    table, columns = layout(text)
-    ends = None
-    if _has_integer_ids(table, columns):
-        frame = table.read()
-        ends = integer_ends(frame, columns.ends)
-    if ends is not None:
-        ids, ends = number_integers(ends)
+    frame = table.read() if _has_integer_ids(table, columns) else None
+    if frame is not None and (frame.dtypes[columns.ends] == np.int64).all():
+        ids, ends = number_integers(np.stack([frame[end] for end in columns.ends]))
         names = list(map(str, ids.tolist()))
     else:
         frame = table.read(columns.ends)
         names, ends = _named_ends(table, frame, columns.ends)
         _refuse_lost_names(path, text, table.start, names, dialect.comments)
-    values = None if columns.weights is None else read_weights(table, frame, columns.weights)
+    values = None if columns.weights is None else table.weights(frame, columns.weights)
     links = _links(table, columns, names, ends, values)
     if columns.kinds is not None:
         _follow_types(links, frame[columns.kinds])
@@ -97,12 +83,6 @@ def _has_integer_ids(table: Table, columns: _Columns) -> bool:
     cells = (row[end].strip() for row in table.head for end in columns.ends if row[end:])
     plausible = all(map(str.isdecimal, cells)) and not _BIPARTITE.match(table.text)
     return plausible and not table.has_padded_integers()
-
-
-def find_name(names: list[str], patterns: list[str]) -> int | None:
-    """The position of the name that matches the earliest pattern."""
-    matches = (i for p in patterns for i, name in enumerate(names) if re.fullmatch(p, plain(name)))
-    return next(matches, None)
 
 
 def _columns(
@@ -171,35 +151,36 @@ def _named_ends(table: Table, frame: Any, columns: list[int]) -> tuple[list[str]
     if "" in names:
         row, side = np.argwhere(codes == names.index(""))[0]
         raise table.error(row, f"the {'target' if side else 'source'} is missing")
-    if '"' in table.text:
+    if b'"' in table.text:
         for index, name in enumerate(names):
             if "\n" in name and table.separator in name:
                 raise table.error(np.argwhere(codes == index)[0, 0], "a quote is not closed")
     return names, np.ascontiguousarray(codes.T)
 
 
-def _refuse_lost_names(path: Path, text: str, start: int, names: list[str], markers: str) -> None:
+def _refuse_lost_names(path: Path, text: bytes, start: int, names: list[str], markers: str) -> None:
     """Where nodes have names like #metoo, a line that starts so need not be a comment."""
     for marker in markers:
-        if text.find(marker, start) >= 0 and any(name.startswith(marker) for name in names):
-            line = re.search(rf"(?m)^{re.escape(marker)}[^\s{re.escape(marker)}].*", text)
-            if line:
-                raise GraphFileError(
-                    f"{path}, line {text.count(chr(10), 0, line.start()) + 1} ({line[0][:60]!r}): "
+        if text.find(marker.encode(), start) >= 0 and any(n.startswith(marker) for n in names):
+            pattern = rf"(?m)^{re.escape(marker)}[^\s{re.escape(marker)}]"
+            if line := re.search(pattern.encode(), text):
+                cause = (
                     f"this may be a comment or an edge, since names here start with {marker}; "
                     f"pass comments='' to read such lines, or put a space after the {marker}"
                 )
+                raise error_at(path, text, line.start(), cause)
 
 
-def _without_dictionaries(text: str) -> str:
-    if "'weight':" not in text:
-        return re.sub(r"(?m) \{.*\}$", "", text)
-    text = re.sub(r"(?m) \{.*'weight': (?:np\.\w+\()?([^,)}]*).*$", r" \1", text)
-    return re.sub(r"(?m) \{.*\}$", " 1", text)
+def _without_dictionaries(text: bytes) -> bytes:
+    if b"'weight':" not in text:
+        return re.sub(rb"(?m) \{.*\}$", b"", text)
+    text = re.sub(rb"(?m) \{.*'weight': (?:np\.\w+\()?([^,)}]*).*$", rb" \1", text)
+    return re.sub(rb"(?m) \{.*\}$", b" 1", text)
 
 
-def _stated_direction(preamble: str) -> bool | None:
+def _stated_direction(table: Table) -> bool | None:
     """What KONECT's or SNAP's opening comment says."""
+    preamble = table.text[: table.start].decode()
     stated = re.search(r"(?mi)^% *(a?sym|bip)\b|^# *((?:un)?directed) (graph|network)", preamble)
     return None if stated is None else (stated[1] or stated[2]).lower() in ("asym", "directed")
 
@@ -230,15 +211,11 @@ def _links(
     filled = {column for row in table.head for column, cell in enumerate(row) if cell.strip()}
     if unused := sorted(filled - {*columns.ends, columns.weights, columns.kinds}):
         notes.append(f"ignored {', '.join(map(title, unused))}")
-    if table.titles:
-        more = f" and {len(table.titles) - 1} more above the table" * (len(table.titles) > 1)
-        notes.append(f"skipped the line {table.titles[0].strip()[:40]!r}{more}")
+    notes += table.notes
     if not names[-1].isdecimal() and len(set(map(str.casefold, names))) < len(names):
         notes.append("names that differ only in letter case are different nodes")
     named_pair = not table.header and len(names) > 4 and not any(map(is_number, names[:2]))
     if named_pair and weight is None and np.count_nonzero(ends < 2) == 2:
         notes.append(f"took {names[:2]} for an edge; if that is a header, pass header=True")
-    if table.num_comments:
-        notes.append(f"skipped comments among the rows ({table.num_comments:,})")
     form = f"an edge list ({SEPARATORS[table.separator]}, {'a' if table.header else 'no'} header)"
-    return Links(names, ends, weight, _stated_direction(table.text[: table.start]), form, notes)
+    return Links(names, ends, weight, _stated_direction(table), form, notes)

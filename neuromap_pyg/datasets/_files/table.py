@@ -1,58 +1,24 @@
 """A table in a text file, read by pandas, with errors that name the line."""
 
-import bz2
 import csv
-import gzip
 import io
-import lzma
 import re
 import warnings
-import zlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from neuromap_pyg.datasets._files.text import GraphFileError
+
 SPACES = " "  #: the separator that stands for any run of spaces and tabs
 SAMPLE_LINES = 100
-_ONE_PIECE = 1 << 22  # characters
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-
-
-class GraphFileError(ValueError):
-    """A file is broken, or can be read in more than one way."""
-
-
-def read_file(path: Path, encoding: str | None, size: int = -1) -> Any:
-    with open_file(path, encoding) as file:
-        return file.read(size)
-
-
-@contextmanager
-def open_file(path: Path, encoding: str | None, newline: str | None = None) -> Iterator[Any]:
-    """A file that may be compressed, as text; as bytes without an `encoding`."""
-    opener = _OPENERS.get(path.suffix.lower(), open)
-    try:
-        with opener(path, "rt" if encoding else "rb", encoding=encoding, newline=newline) as file:
-            yield file
-    except UnicodeDecodeError as error:
-        with opener(path, "rt", encoding=error.encoding, errors="replace") as file:
-            line = next((number for number, text in enumerate(file, 1) if "\ufffd" in text), 1)
-        raise GraphFileError(
-            f"{path}, line {line}: this is not {error.encoding} text; save it as UTF-8 text "
-            "(from a spreadsheet: CSV UTF-8), or pass its encoding, such as cp1252 or utf-16"
-        ) from None
-    except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError) as error:
-        raise GraphFileError(f"{path}: cannot be decompressed: {error}") from None
-
-
-def lines_from(text: str, start: int = 0) -> Iterator[re.Match[str]]:
-    return re.compile(r".*\n|.+").finditer(text, start)
+NO_STRENGTH = "but a weight is a strength; pass weight=False to ignore the weights"
+_PIECE = 1 << 17  # bytes whose temporaries stay in the CPU's cache
 
 
 def split_rows(lines: Iterable[str], separator: str) -> Any:
@@ -67,14 +33,13 @@ class Table:
     """The rows of `text` from the offset `start` on. Columns go by position."""
 
     path: Path
-    text: str
+    text: bytes
     start: int
     separator: str
     width: int
     decimal: str | None = None  #: None where the file has yet to show it
     header: list[str] | None = None
-    titles: tuple[str, ...] = ()  #: the lines skipped above the header
-    num_comments: int = 0  #: among the rows
+    notes: list[str] = field(default_factory=list)  #: on what was skipped
 
     def read(self, text_columns: Collection[int] = (), *, ragged: bool = False) -> Any:
         """A `DataFrame` without the empty rows. Missing cells hold ""."""
@@ -112,10 +77,16 @@ class Table:
             raise self.error(row, f"the {meaning} {cause}")
         return values
 
+    def weights(self, frame: Any, column: int) -> np.ndarray:
+        weight = self.numbers(frame, column, "weight")
+        if weight.min(initial=0) < 0:
+            raise self.error((weight < 0).argmax(), f"the weight is negative, {NO_STRENGTH}")
+        return weight
+
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The line on which each row starts, and its cells. Slow: for finding faults."""
-        reader = split_rows((m[0] for m in lines_from(self.text, self.start)), self.separator)
-        first = line = self.text.count("\n", 0, self.start) + 1
+        reader = split_rows(map(bytes.decode, self._stream()), self.separator)
+        first = line = self.text.count(b"\n", 0, self.start) + 1
         try:
             for cells in reader:
                 if "".join(cells).strip():
@@ -137,11 +108,11 @@ class Table:
 
     def has_padded_integers(self) -> bool:
         """Whether a cell starts like 007, +7 or -0, which would not survive as a number."""
-        data = np.frombuffer(self._bytes, np.uint8)[self._first_byte :]
+        data = np.frombuffer(self.text, np.uint8)[self.start :]
         if re.match(rb"0\d|[-+]", data[:2].tobytes()):
             return True
-        for offset in range(0, len(data), 1 << 17):
-            chunk = data[offset : offset + (1 << 17) + 2]
+        for offset in range(0, len(data), _PIECE):
+            chunk = data[offset : offset + _PIECE + 2]
             before, first, second = chunk[:-2], chunk[1:-1], chunk[2:]
             odd = (first == ord("0")) | (first == ord("+")) | (first == ord("-"))
             odd &= second - np.uint8(ord("0")) < 10
@@ -149,40 +120,28 @@ class Table:
                 return True
         return False
 
-    @cached_property
-    def _bytes(self) -> bytes:
-        if (place := self.text.find("\0", self.start)) >= 0:
-            line = self.text.count("\n", 0, place) + 1
-            raise GraphFileError(f"{self.path}, line {line}: a NUL character, which text never has")
-        return self.text.encode()
+    def _stream(self) -> io.BytesIO:
+        stream = io.BytesIO(self.text)
+        stream.seek(self.start)
+        return stream
 
-    @property
-    def _first_byte(self) -> int:
-        return len(self.text[: self.start].encode())
-
-    def _parse(self, text_columns: Collection[int]) -> Any:
+    def _parse(self, text_columns: Collection[int], in_pieces: bool = True) -> Any:
         import pandas as pd
 
-        stream = io.BytesIO(self._bytes)
-        stream.seek(self._first_byte)
-        parse = partial(
-            pd.read_csv,
-            stream,
-            sep=r"\s+" if self.separator == SPACES else self.separator,
-            names=range(self.width),
-            dtype=dict.fromkeys(text_columns, object),
-            decimal="," if self.decimal == "," != self.separator else ".",
-            na_filter=False,
-            skipinitialspace=" " in self.text,
-        )
-        if len(self.text) < _ONE_PIECE:
-            return parse(low_memory=False)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            frame = parse()
-        # Parsed in pieces, a column may have become numbers in some and text in others.
-        mixed = {c for c in frame if frame[c].dtype == object and c not in text_columns}
-        return self._parse({*text_columns, *mixed}) if mixed else frame
+        try:
+            with warnings.catch_warnings(action="error", category=pd.errors.DtypeWarning):
+                return pd.read_csv(
+                    self._stream(),
+                    sep=r"\s+" if self.separator == SPACES else self.separator,
+                    names=range(self.width),
+                    dtype=dict.fromkeys(text_columns, object),
+                    decimal="," if self.decimal == "," != self.separator else ".",
+                    na_filter=False,
+                    skipinitialspace=b" " in self.text,
+                    low_memory=in_pieces,
+                )
+        except pd.errors.DtypeWarning:  # a column became numbers in some pieces and text in others
+            return self._parse(text_columns, in_pieces=False)
 
     def _widened(self, ragged: bool) -> "Table":
         """The table with room for its longest row, where the surplus is allowed or empty."""

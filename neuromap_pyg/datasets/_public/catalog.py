@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from torch_geometric import datasets as pyg
 from torch_geometric.data import Data, InMemoryDataset
 
-from neuromap_pyg.datasets.storage import StoredDataset
+from neuromap_pyg.datasets._public.storage import StoredDataset
 
 
 def load_dataset(
@@ -27,6 +27,13 @@ def load_dataset(
         root: The folder that holds planetoid/, amazon/, ogb/ and so on, or one of those folders.
         transform: Applied to each graph as it is accessed.
         download: With False, missing files raise `DatasetUnavailable` at once.
+
+    Returns:
+        The data set, with its masks or splits.
+
+    Example:
+        >>> len(load_dataset("tu/MUTAG", root="data"))  # doctest: +SKIP
+        188
     """
     key = name.lower().replace("-", "_")
     if key.startswith("ogb"):
@@ -48,7 +55,20 @@ def load_dataset(
 
 
 def load_graph(name: str, root: str | os.PathLike[str] = "data", *, download: bool = True) -> Data:
-    """The one graph of a data set, ready to cluster: classes are int64 `y` [N], −1 if unknown."""
+    """The one graph of a data set, ready to cluster.
+
+    Args:
+        name: As in `load_dataset`.
+        root: As in `load_dataset`.
+        download: With False, missing files raise `DatasetUnavailable` at once.
+
+    Returns:
+        `edge_index` [2, E] and, where the set has them, `x` [N, F] and `y` [N] (−1 if unknown).
+
+    Example:
+        >>> load_graph("cora", root="data").num_nodes  # doctest: +SKIP
+        2708
+    """
     dataset = load_dataset(name, root, download=download)
     if len(dataset) != 1:
         raise ValueError(f"{name} holds {len(dataset):,} graphs, not one; use load_dataset")
@@ -69,9 +89,9 @@ def load_ogb(
     transform: Callable[[Data], Data] | None = None,
     download: bool = True,
 ) -> InMemoryDataset:
-    """An Open Graph Benchmark data set (Hu et al., 2020) as OGB's PyG class, with its splits.
+    """An `Open Graph Benchmark <https://arxiv.org/abs/2005.00687>`__ data set (Hu et al., 2020).
 
-    Unlike those classes, it never prompts, deletes nothing, loads its cache and splits with
+    Unlike OGB's classes, it never prompts, deletes nothing, loads its cache and splits with
     `weights_only=True`, and uses the network only for missing files.
 
     Args:
@@ -79,8 +99,15 @@ def load_ogb(
         root: The folder that holds ogbn_arxiv/ and the like.
         transform: Applied to each graph as it is accessed.
         download: With False, missing files raise `DatasetUnavailable` at once.
+
+    Returns:
+        A subclass of OGB's PyG class, with `get_idx_split` or `get_edge_split`.
+
+    Example:
+        >>> len(load_ogb("ogbg-molbace").get_idx_split()["train"])  # doctest: +SKIP
+        1210
     """
-    from neuromap_pyg.datasets.open_graph_benchmark import open_dataset
+    from neuromap_pyg.datasets._public.open_graph_benchmark import open_dataset
 
     return open_dataset(name, Path(root).expanduser(), transform=transform, download=download)
 

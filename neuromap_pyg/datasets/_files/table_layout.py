@@ -7,15 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from neuromap_pyg.datasets.text_table import (
+from neuromap_pyg.datasets._files.table import (
     SAMPLE_LINES,
     SPACES,
-    GraphFileError,
     Table,
     has_decimal_comma,
-    lines_from,
     split_rows,
 )
+from neuromap_pyg.datasets._files.text import GraphFileError
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces"}
 _MAX_TITLE_LINES = 12
@@ -49,14 +48,14 @@ def plain(name: str) -> str:
 
 
 def find_table(
-    path: Path, text: str, dialect: Dialect, is_header: Callable[[list[str]], bool]
+    path: Path, text: bytes, dialect: Dialect, is_header: Callable[[list[str]], bool]
 ) -> Table:
     """The table in `text`. `is_header` recognises column names that the caller knows."""
     sample, remarks = _sample(text, dialect.comments)
     if not sample:
         hint = "; if names start with # or %, pass comments=''" if len(remarks) > 1 else ""
         raise GraphFileError(f"{path}: there are no rows of data{hint}")
-    lines = [match[0] for match in sample]
+    lines = [match[0].decode() for match in sample]
     separator = dialect.separator or _separator(lines, is_header)
     rows = [_cells(line, separator) for line in lines]
     width = _usual_width(rows)
@@ -74,13 +73,18 @@ def find_table(
     header = None
     if first and (dialect.header or is_header(rows[first - 1]) or len(rows[first - 1]) == width):
         header = rows[first - 1]
-    titles = lines[: first - (header is not None)]
+    notes = []
+    if titles := lines[: first - (header is not None)]:
+        more = f" and {len(titles) - 1} more above the table" if len(titles) > 1 else ""
+        notes.append(f"skipped the line {titles[0].strip()[:40]!r}{more}")
     if header is None and dialect.header is not False and remarks:  # as in SNAP's files
         named = _cells(remarks[-1], separator), _cells(remarks[-1], SPACES)
         header = next((c for c in named if len(c) == width and is_header(c)), None)
 
     start = sample[first].start()
     text, count = blank_comments(text, start, dialect.comments, separator)
+    if count:
+        notes.append(f"skipped comments among the rows ({count:,})")
 
     width = len(header) if header else width
     decimal, cells = dialect.decimal, [cell for row in rows[first:] for cell in row[1:]]
@@ -91,28 +95,34 @@ def find_table(
     # Room for empty cells at the ends of rows spares the reader its slow path.
     if all(len(row) <= width for row in rows[first:]):
         width = max(width, len(next(split_rows([lines[first]], separator))))
-    return Table(path, text, start, separator, width, decimal, header, tuple(titles), count)
+    return Table(path, text, start, separator, width, decimal, header, notes)
 
 
-def blank_comments(text: str, start: int, markers: str, separator: str) -> tuple[str, int]:
+def blank_comments(text: bytes, start: int, markers: str, separator: str) -> tuple[bytes, int]:
     """`text` with the comments after `start` removed, line numbers kept; and their count."""
-    if not any(text.find(marker, start) >= 0 for marker in markers):
+    if not any(text.find(marker.encode(), start) >= 0 for marker in markers):
         return text, 0
     marker = f"[{re.escape(markers)}]"
-    body, whole = re.subn(rf"\n[ \t]*{marker}.*", "\n", "\n" + text[start:])
+    body, whole = re.subn(rf"\n[ \t]*{marker}.*", "\n", "\n" + text[start:].decode())
     # After data, a marker must stand alone: C# and #metoo are names.
     after = r"[ \t]" if separator == SPACES else r"\d[ \t]"
     rest = '[^"\n]*' if separator == SPACES else f'[^"\n{re.escape(separator)}]*'
     body, partial = re.subn(rf"(?m){marker}(?<={after}.) {rest}$", "", body)
-    return text[:start] + body[1:], whole + partial
+    return text[:start] + body[1:].encode(), whole + partial
 
 
-def _sample(text: str, markers: str) -> tuple[list[re.Match[str]], list[str]]:
+def find_name(names: list[str], patterns: list[str]) -> int | None:
+    """The position of the name that matches the earliest pattern."""
+    matches = (i for p in patterns for i, name in enumerate(names) if re.fullmatch(p, plain(name)))
+    return next(matches, None)
+
+
+def _sample(text: bytes, markers: str) -> tuple[list[re.Match[bytes]], list[str]]:
     """The first lines that have content, and the comments above them."""
-    sample: list[re.Match[str]] = []
+    sample: list[re.Match[bytes]] = []
     remarks = []
-    for match in lines_from(text):
-        line = match[0].strip()
+    for match in re.finditer(rb".+\n?", text):
+        line = match[0].decode().strip()
         if line.startswith(tuple(markers)):
             if not sample:
                 remarks.append(line.lstrip(markers + " \t"))

@@ -25,9 +25,10 @@ def planted_graph(
 ) -> Data:
     """A simple graph with planted clusters, heavy-tailed degrees and noisy dense features.
 
-    It is a degree-corrected block model (Karrer, Newman, 2011). The m-th cluster's size is ∝ 1/√m,
-    and so is the expected degree of the m-th node of a cluster: degrees have the tail k⁻³. Node
-    ids are in random order. On a CPU it needs little more memory than its result.
+    It is a `degree-corrected block model <https://arxiv.org/abs/1008.3926>`__ (Karrer, Newman,
+    2011). The m-th cluster's size is ∝ 1/√m, and so is the expected degree of the m-th node of a
+    cluster: degrees have the tail k⁻³. Node ids are in random order. On a CPU it needs little more
+    memory than its result.
 
     Args:
         num_nodes: N.
@@ -42,7 +43,11 @@ def planted_graph(
         device: Where to generate it.
 
     Returns:
-        `edge_index`, sorted, with both directions of an undirected edge; `x` [N, F]; `y` [N].
+        `edge_index` [2, E], sorted, with both directions of an edge; `x` [N, F]; and `y` [N].
+
+    Example:
+        >>> planted_graph(num_nodes=1000, num_edges=5000, num_clusters=4, num_features=8)
+        Data(edge_index=[2, 10000], y=[1000], num_nodes=1000, x=[1000, 8])
     """
     if not 1 <= num_clusters <= num_nodes <= MAX_NODES or num_edges < 0 or num_features < 0:
         raise ValueError(

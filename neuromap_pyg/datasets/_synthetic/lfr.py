@@ -10,12 +10,11 @@ import numpy as np
 import torch
 from torch_geometric.data import Data, InMemoryDataset
 
-from neuromap_pyg.datasets import lfr_model as model
-from neuromap_pyg.datasets.lfr_model import PowerLaw
+from neuromap_pyg.datasets._synthetic import lfr_model as model
+from neuromap_pyg.datasets._synthetic.lfr_model import PowerLaw
 
 _MIXING_TOLERANCE = 0.01
 _DEGREE_TOLERANCE = 0.05
-_CHUNK = 1 << 14  # links whose temporaries stay in the CPU's cache
 _MAX_ENDS = 2**32 - 1  # the wiring draws positions from 32 random bits
 
 
@@ -36,9 +35,10 @@ def lfr_graph(
 ) -> Data:
     """A graph with power-law degrees and planted communities of power-law sizes.
 
-    From "Benchmark graphs for testing community detection algorithms" (Lancichinetti, Fortunato,
-    Radicchi, 2008) and its directed and overlapping form (Lancichinetti, Fortunato, 2009). Each
-    node has a share `mu` of its links to nodes with which it shares no community.
+    From `Benchmark graphs for testing community detection algorithms
+    <https://arxiv.org/abs/0805.4770>`__ (Lancichinetti, Fortunato, Radicchi, 2008) and its
+    `directed and overlapping form <https://arxiv.org/abs/0904.3940>`__. Each node has a share `mu`
+    of its links to nodes with which it shares no community.
 
     The graph is simple, its mixing is within 0.01 of `mu` (within one link, below 100 links) and
     its mean degree within 5% of `avg_degree`. Parameters that do not allow this raise a
@@ -63,6 +63,12 @@ def lfr_graph(
         `edge_index` [2, E], sorted, with both directions of an undirected edge, and the
         communities `y` [N]. With overlap, `memberships` [N, num_memberships] lists all of a node's
         communities, padded with −1, and `y` is its first column.
+
+    Example:
+        >>> data = lfr_graph(1000, avg_degree=14, max_degree=63, mu=0.3)
+        >>> source, target = data.y[data.edge_index]
+        >>> round((source != target).float().mean().item(), 2)
+        0.3
     """
     _check(num_nodes, avg_degree, max_degree, mu, degree_exponent, size_exponent)
     if not 0 <= num_overlapping <= num_nodes or num_memberships < 2:
@@ -107,9 +113,21 @@ def lfr_graph(
 
 
 class LFRDataset(InMemoryDataset):
-    """`num_graphs` LFR graphs for each mixing in `mu`, generated in memory.
+    """`LFR graphs <https://arxiv.org/abs/0805.4770>`__ from `lfr_graph`, each with its `mu` [1].
 
-    Graph i of each mixing is `lfr_graph(..., seed=seed + i, **options)`, with its mixing in `.mu`.
+    Args:
+        num_nodes: N.
+        avg_degree: The mean degree.
+        max_degree: The largest degree allowed.
+        mu: One mixing, or several.
+        num_graphs: How many graphs for each mixing.
+        seed: Graph i of each mixing has the seed `seed + i`.
+        transform: Applied to each graph as it is accessed.
+        **options: Other keywords of `lfr_graph`.
+
+    Example:
+        >>> [graph.mu.item() for graph in LFRDataset(200, 8, 20, mu=[0.1, 0.4], num_graphs=2)]
+        [0.1, 0.1, 0.4, 0.4]
     """
 
     def __init__(
@@ -166,17 +184,12 @@ class _Draw:
     def to_data(self, rng: np.random.Generator) -> Data:
         num_nodes = len(self.memberships)
         new_id = rng.permutation(num_nodes)
-        edge_index = np.empty((2, self.num_links * (1 if self.directed else 2)), np.int64)
-        keys, done, narrow_id = edge_index[1], 0, new_id.astype(np.int32)
-        for links in (self.inside, self.between):
-            for chunk in np.array_split(links, len(links) // _CHUNK + 1):
-                source, target = narrow_id.take(chunk.T).astype(np.int64)
-                for first, second in [(source, target), (target, source)][: 2 - self.directed]:
-                    keys[done : done + len(chunk)] = first << 32 | second
-                    done += len(chunk)
+        source, target = new_id.take(np.concatenate([self.inside, self.between]).T)
+        keys = source << 32 | target
+        if not self.directed:
+            keys = np.concatenate([keys, target << 32 | source])
         keys.sort()
-        np.right_shift(keys, 32, out=edge_index[0])
-        keys &= 2**32 - 1
+        edge_index = np.stack([keys >> 32, keys & (2**32 - 1)])
         memberships = torch.empty(self.memberships.shape, dtype=torch.int64)
         memberships[new_id] = torch.from_numpy(self.memberships).long()
         data = Data(edge_index=torch.from_numpy(edge_index), num_nodes=num_nodes)
@@ -230,8 +243,8 @@ def _draw(
     external = model.round_together(external * (1 - lost), rng)
     if directed:
         outgoing = model.level_up(np.bincount(inside[:, 0], None, num_nodes), external.sum(), rng)
-    everyone = np.arange(num_nodes), external, outgoing, np.array([num_nodes])
-    between = model.wire_groups(*everyone, memberships, rng)
+    everyone, one_group = np.arange(num_nodes), np.array([num_nodes])
+    between = model.wire_groups(everyone, external, outgoing, one_group, memberships, rng)
     if mu < 1:
         degree = np.zeros(num_nodes, np.int32)
         for links in (inside, between):

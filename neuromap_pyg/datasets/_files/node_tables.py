@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from neuromap_pyg.datasets.edge_list import find_name
-from neuromap_pyg.datasets.links import Links, match_key, number_names
-from neuromap_pyg.datasets.table_layout import Dialect, find_table, is_number
-from neuromap_pyg.datasets.text_table import GraphFileError, Table
+from neuromap_pyg.datasets._files.links import Links, match_key, number_names
+from neuromap_pyg.datasets._files.table import Table
+from neuromap_pyg.datasets._files.table_layout import Dialect, find_name, find_table, is_number
+from neuromap_pyg.datasets._files.text import GraphFileError
 
 _KEY_NAMES = ["(node|vertex)(id|name)?", "id", "name"]
 #: Names of a column or attribute of classes, the likeliest first.
@@ -19,7 +19,7 @@ _LABEL_NAMES = [*CLASS_NAMES, "labels?|y"]
 class NodeTable:
     """A file with a row per node. Nodes that the graph lacks join it, without links."""
 
-    def __init__(self, path: Path, text: str, links: Links, dialect: Dialect, what: str) -> None:
+    def __init__(self, path: Path, text: bytes, links: Links, dialect: Dialect, what: str) -> None:
         self.what = what
         self.table = table = find_table(path, text, dialect, _is_header)
         lookups = [

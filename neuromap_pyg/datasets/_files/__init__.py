@@ -1,0 +1,1 @@
+"""Reading users' graphs, and writing their communities."""

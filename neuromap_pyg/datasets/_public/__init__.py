@@ -1,0 +1,1 @@
+"""Public data sets, and how they are downloaded and cached."""
