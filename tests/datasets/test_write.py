@@ -1,6 +1,8 @@
 import csv
 
+import networkx as nx
 import pytest
+import scipy.sparse
 import torch
 from torch_geometric.data import Data
 
@@ -53,7 +55,6 @@ def test_infomap_reads_its_formats(tmp_path, triangles, form):
 
 @pytest.mark.parametrize("directed", [False, True])
 def test_graphml_holds_the_graph_and_the_clusters(tmp_path, directed):
-    nx = pytest.importorskip("networkx")
     edge_index, weight = random_graph(0, directed=directed)
     names = [*NAMES, "bell\a", *map(str, range(23))]
     data = Data(edge_index=edge_index, edge_weight=weight, node_names=names, num_nodes=30)
@@ -66,17 +67,27 @@ def test_graphml_holds_the_graph_and_the_clusters(tmp_path, directed):
 
 
 def test_results_can_be_read_back(tmp_path, triangles):
-    pytest.importorskip("pandas")
-    pytest.importorskip("networkx")
     table, _, _, graphml = write_communities(tmp_path, triangles, LABELS)
     for data in (read_graph(graphml), read_graph(graphml, labels=table)):
         assert (data.node_names, data.y.tolist()) == (NAMES, LABELS)
 
 
 def test_networkx_nodes_keep_their_keys(tmp_path):
-    graph = pytest.importorskip("networkx").Graph([("b", "a")])
+    graph = nx.Graph([("b", "a")])
     (path,) = write_communities(tmp_path, graph, [0, 1], formats=["csv"])
     assert path.read_text("utf-8-sig").splitlines()[1:] == ['"b",0,1,0.5', '"a",1,1,0.5']
+
+
+def test_every_form_of_a_graph_gives_the_same_files(tmp_path, triangles):
+    edge_index = triangles.edge_index
+    dense = dense_adjacency(edge_index, None, 6)
+    forms = [Data(edge_index=edge_index, num_nodes=6), edge_index, dense, dense.to_sparse()]
+    forms += [dense.numpy(), scipy.sparse.csr_array(dense), nx.Graph(dense.numpy())]
+    written = {
+        tuple(path.read_bytes() for path in write_communities(tmp_path / str(i), form, LABELS)[:3])
+        for i, form in enumerate(forms)
+    }
+    assert len(written) == 1
 
 
 def test_nothing_is_overwritten_or_half_written(tmp_path, triangles):

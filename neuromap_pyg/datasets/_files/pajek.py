@@ -25,9 +25,7 @@ def read_pajek(path: Path, text: bytes, weight: Weight) -> Links:
         elif kind in ("edges", "arcs", "links", "edgeslist", "arcslist", "matrix"):
             sections.append((kind, table))
         elif kind != "network":
-            raise error_at(
-                path, text, head.start(), f"cannot read the section *{kind} here"
-            )
+            raise error_at(path, text, head.start(), f"cannot read the section *{kind} here")
 
     listed = np.array(sorted(labels), np.int64)
     # Infomap lets a file list any ids, or none; Pajek numbers its vertices from 1.

@@ -14,18 +14,27 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.checks import is_integer
-from neuromap_pyg._graph.convert import to_single_graph
+from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.functional._flow import Flow, compute_flow
 
 _FORMULA = re.compile(r"(?!-\d+\Z)'*(\s*[-=+@＝＋－＠]|[\t\r\n])")
 _NOT_IN_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_GRAPHML_TOP = """<?xml version="1.0" encoding="UTF-8"?>
+<graphml xmlns="http://graphml.graphdrawing.org/xmlns">
+<key id="label" for="node" attr.name="label" attr.type="string"/>
+<key id="cluster" for="node" attr.name="cluster" attr.type="int"/>
+<key id="strength" for="node" attr.name="strength" attr.type="double"/>
+<key id="flow" for="node" attr.name="flow" attr.type="double"/>
+<key id="weight" for="edge" attr.name="weight" attr.type="double"/>
+<graph edgedefault="{}">
+"""
 
 
 def write_communities(
     folder: str | os.PathLike[str],
-    data: Any,
-    labels: Any,
+    data: GraphLike,
+    labels: Tensor | np.ndarray | Sequence[int],
     *,
     assignments: Tensor | None = None,
     flow: Flow | Tensor | None = None,
@@ -46,6 +55,16 @@ def write_communities(
         flow: A `Flow` or the node flow [N]; by default `compute_flow`'s.
         formats: Which of the four to write.
         stem: The files' name.
+
+    Returns:
+        The files' paths, in the order of `formats`.
+
+    Example:
+        >>> import networkx as nx
+        >>> pairs = nx.Graph([("Ann", "Bob"), ("Cy", "Di")])
+        >>> (path,) = write_communities("result", pairs, [0, 0, 1, 1], formats=["csv"])
+        >>> path.read_text("utf-8-sig").split()[:2]
+        ['node,cluster,strength,flow', '"Ann",0,1,0.25']
     """
     formats = list(dict.fromkeys([formats] if isinstance(formats, str) else formats))
     if unknown := [form for form in formats if form not in _WRITERS]:
@@ -54,24 +73,62 @@ def write_communities(
     for path in paths:
         if path.exists():
             raise FileExistsError(f"{path} holds an earlier result; choose another folder")
-    result = _Result.of(data, to_single_graph(data), labels, assignments, flow)
+
+    graph = to_single_graph(data)
+    count, labels = graph.num_nodes, torch.as_tensor(labels).cpu()
+    if labels.shape != (count,) or not is_integer(labels) or (labels < 0).any():
+        raise ValueError(f"labels must be {count} integers of 0 or more, one for each node")
+    flow = compute_flow(graph) if flow is None else flow
+    node_flow = flow.double().node_flow if isinstance(flow, Flow) else flow
+    names = _node_names(data, count)
+    if len(names) != count or node_flow.shape != (count,):
+        raise ValueError(f"node_names and flow must each have the graph's {count} nodes")
+    strength = torch.ones(count) if assignments is None else _strength(assignments, labels.long())
+    result = _Result(graph, names, labels.tolist(), strength.tolist(), node_flow.tolist())
 
     with ExitStack() as undo:
         for form, path in zip(formats, paths, strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
             # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
-            with path.open(
-                "x", encoding="utf-8-sig" if form == "csv" else "utf-8", newline=""
-            ) as f:
+            encoding = "utf-8-sig" if form == "csv" else "utf-8"
+            with path.open("x", encoding=encoding, newline="") as file:
                 undo.callback(path.unlink)
-                _WRITERS[form](f, result)
+                _WRITERS[form](file, result)
         undo.pop_all()
     return paths
 
 
 def spreadsheet_text(text: str) -> str:
-    """`text`, behind an apostrophe if a spreadsheet would run it as a formula."""
+    """`text`, behind an apostrophe if a spreadsheet would run it as a formula.
+
+    Args:
+        text: A cell of a CSV file.
+
+    Returns:
+        What to write in its place.
+
+    Example:
+        >>> spreadsheet_text("=1+1"), spreadsheet_text("-5")
+        ("'=1+1", '-5')
+    """
     return "'" + text if _FORMULA.match(text) else text
+
+
+def _node_names(data: Any, count: int) -> list[str]:
+    keys = getattr(data, "node_names", None)
+    if keys is None:
+        keys = data.nodes if hasattr(data, "is_multigraph") else range(count)
+    return [str(key) for key in (keys.tolist() if hasattr(keys, "tolist") else keys)]
+
+
+def _strength(assignments: Tensor, labels: Tensor) -> Tensor:
+    """Each node's entry for its own cluster."""
+    shape = tuple(assignments.shape)
+    if len(shape) != 2 or shape[0] != len(labels) or (labels >= shape[1]).any():
+        raise ValueError(
+            f"assignments must have {len(labels)} rows and a column for each cluster, not {shape}"
+        )
+    return assignments.detach().cpu().to_dense().gather(1, labels[:, None])[:, 0]
 
 
 @dataclass(frozen=True)
@@ -82,37 +139,6 @@ class _Result:
     strength: list[float]
     flow: list[float]
 
-    @staticmethod
-    def of(
-        data: Any, graph: Graph, labels: Any, assignments: Tensor | None, flow: Flow | Tensor | None
-    ) -> "_Result":
-        count = graph.num_nodes
-        keys = getattr(data, "node_names", None)
-        if keys is None:
-            keys = data.nodes if hasattr(data, "is_multigraph") else range(count)
-        names = [str(key) for key in (keys.tolist() if hasattr(keys, "tolist") else keys)]
-        labels = torch.as_tensor(labels).cpu()
-        if labels.shape != (count,) or not is_integer(labels) or (labels < 0).any():
-            raise ValueError(f"labels must be {count} integers of 0 or more, one for each node")
-        strength = torch.ones(count)
-        if assignments is not None:
-            if (
-                assignments.dim() != 2
-                or len(assignments) != count
-                or (labels >= assignments.size(1)).any()
-            ):
-                raise ValueError(
-                    f"assignments must have {count} rows and a column for each cluster, "
-                    f"not shape {tuple(assignments.shape)}"
-                )
-            own = labels.long().to(assignments.device)[:, None]
-            strength = assignments.detach().to_dense().gather(1, own)[:, 0]
-        flow = compute_flow(graph) if flow is None else flow
-        node_flow = flow.double().node_flow if isinstance(flow, Flow) else flow
-        if len(names) != count or node_flow.shape != (count,):
-            raise ValueError(f"node_names and flow must each have the graph's {count} nodes")
-        return _Result(graph, names, labels.tolist(), strength.tolist(), node_flow.tolist())
-
     def infomap_ids(self) -> Sequence[str | int]:
         """The names where Infomap takes them for ids, and otherwise 1 to N."""
         numeric = all(map(re.compile("0|[1-9][0-9]{0,9}").fullmatch, self.names))
@@ -120,31 +146,20 @@ class _Result:
             return self.names
         return range(1, len(self.names) + 1)
 
-    def by_cluster(self) -> list[int]:
-        """The nodes cluster by cluster, those with the most flow first."""
-        return np.lexsort((-np.array(self.flow), np.array(self.cluster))).tolist()
-
 
 def _write_csv(file: TextIO, result: _Result) -> None:
     file.write("node,cluster,strength,flow\r\n")
-    # Always quoted: a spreadsheet that splits at semicolons must not find a formula in a;=1+1.
-    quoted = (spreadsheet_text(name).replace('"', '""') for name in result.names)
-    file.writelines(
-        f'"{name}",{cluster},{strength:.6g},{flow:.9g}\r\n'
-        for name, cluster, strength, flow in zip(
-            quoted, result.cluster, result.strength, result.flow, strict=True
-        )
-    )
+    for node, name in enumerate(result.names):
+        # Always quoted: a spreadsheet that splits at semicolons must not find a formula in a;=1+1.
+        quoted = spreadsheet_text(name).replace('"', '""')
+        numbers = f"{result.cluster[node]},{result.strength[node]:.6g},{result.flow[node]:.9g}"
+        file.write(f'"{quoted}",{numbers}\r\n')
 
 
 def _write_clu(file: TextIO, result: _Result) -> None:
     file.write("# Written by neuromap_pyg\n# node_id module flow\n")
-    file.writelines(
-        f"{node} {cluster + 1} {flow:.9g}\n"
-        for node, cluster, flow in zip(
-            result.infomap_ids(), result.cluster, result.flow, strict=True
-        )
-    )
+    for node, cluster, flow in zip(result.infomap_ids(), result.cluster, result.flow, strict=True):
+        file.write(f"{node} {cluster + 1} {flow:.9g}\n")
 
 
 def _write_tree(file: TextIO, result: _Result) -> None:
@@ -152,7 +167,7 @@ def _write_tree(file: TextIO, result: _Result) -> None:
     # The format has no escapes.
     unquoted = str.maketrans({'"': "'", "\n": " ", "\r": " "})
     ids, previous, rank = result.infomap_ids(), -1, 0
-    for node in result.by_cluster():
+    for node in np.lexsort((-np.array(result.flow), result.cluster)).tolist():
         cluster = result.cluster[node]
         previous, rank = cluster, rank + 1 if cluster == previous else 1
         name = result.names[node].translate(unquoted)
@@ -161,40 +176,27 @@ def _write_tree(file: TextIO, result: _Result) -> None:
 
 def _write_graphml(file: TextIO, result: _Result) -> None:
     links, undirected = result.graph.outgoing.to("cpu"), result.graph.is_symmetric
-    file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
-    file.write('<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
-    for key, owner, kind in [
-        ("label", "node", "string"),
-        ("cluster", "node", "int"),
-        ("strength", "node", "double"),
-        ("flow", "node", "double"),
-        ("weight", "edge", "double"),
-    ]:
-        file.write(f'<key id="{key}" for="{owner}" attr.name="{key}" attr.type="{kind}"/>\n')
-    file.write(f'<graph edgedefault="{"undirected" if undirected else "directed"}">\n')
-
+    file.write(_GRAPHML_TOP.format("undirected" if undirected else "directed"))
     breaks = str.maketrans({"\t": "&#9;", "\n": "&#10;", "\r": "&#13;"})
     labels = [escape(_NOT_IN_XML.sub("\ufffd", name)).translate(breaks) for name in result.names]
     ids = labels if len(set(labels)) == len(labels) else [f"n{i}" for i in range(len(labels))]
-    file.writelines(
-        f'<node id="{node}"><data key="label">{label}</data><data key="cluster">{cluster}</data>'
-        f'<data key="strength">{strength:.6g}</data><data key="flow">{flow:.9g}</data></node>\n'
-        for node, label, cluster, strength, flow in zip(
-            ids, labels, result.cluster, result.strength, result.flow, strict=True
+    for node, label in enumerate(labels):
+        file.write(
+            f'<node id="{ids[node]}"><data key="label">{label}</data>'
+            f'<data key="cluster">{result.cluster[node]}</data>'
+            f'<data key="strength">{result.strength[node]:.6g}</data>'
+            f'<data key="flow">{result.flow[node]:.9g}</data></node>\n'
         )
-    )
 
     row, col = links.rows().numpy(), links.col.numpy()
     kept = np.flatnonzero((row <= col) | (not undirected))
     for chunk in np.array_split(kept, len(kept) // 100_000 + 1):
         endings = ["/>"] * len(chunk)
         if links.weight is not None:  # NumPy prints a float32 0.1 as 0.1
-            weights = links.weight.detach().numpy()[chunk].astype(str).tolist()
+            weights = links.weight.numpy()[chunk].astype(str).tolist()
             endings = [f'><data key="weight">{weight}</data></edge>' for weight in weights]
-        edges = zip(row[chunk].tolist(), col[chunk].tolist(), endings, strict=True)
-        file.write(
-            "".join([f'<edge source="{ids[u]}" target="{ids[v]}"{e}\n' for u, v, e in edges])
-        )
+        for u, v, ending in zip(row[chunk].tolist(), col[chunk].tolist(), endings, strict=True):
+            file.write(f'<edge source="{ids[u]}" target="{ids[v]}"{ending}\n')
     file.write("</graph>\n</graphml>\n")
 
 

@@ -32,8 +32,12 @@ def load_dataset(
         The data set, with its masks or splits.
 
     Example:
-        >>> len(load_dataset("tu/MUTAG", root="data"))  # doctest: +SKIP
-        188
+        >>> from pathlib import Path
+        >>> (raw := Path("data/tu/MINE/raw")).mkdir(parents=True)  # a set in TU's layout
+        >>> _ = (raw / "MINE_A.txt").write_text("1, 2\\n3, 4\\n4, 5\\n")
+        >>> _ = (raw / "MINE_graph_indicator.txt").write_text("1\\n1\\n2\\n2\\n2\\n")
+        >>> [graph.num_nodes for graph in load_dataset("tu/MINE", root="data")]
+        [2, 3]
     """
     key = name.lower().replace("-", "_")
     if key.startswith("ogb"):
@@ -68,6 +72,9 @@ def load_graph(name: str, root: str | os.PathLike[str] = "data", *, download: bo
     Example:
         >>> load_graph("cora", root="data").num_nodes  # doctest: +SKIP
         2708
+        >>> load_graph("cora", root="new", download=False)  # doctest: +IGNORE_EXCEPTION_DETAIL
+        Traceback (most recent call last):
+        DatasetUnavailable: Files of the data set are missing, and downloading is turned off.
     """
     dataset = load_dataset(name, root, download=download)
     if len(dataset) != 1:
@@ -106,6 +113,9 @@ def load_ogb(
     Example:
         >>> len(load_ogb("ogbg-molbace").get_idx_split()["train"])  # doctest: +SKIP
         1210
+        >>> load_ogb("ogbn-arxiv", download=False)  # doctest: +IGNORE_EXCEPTION_DETAIL
+        Traceback (most recent call last):
+        DatasetUnavailable: Files of the data set are missing, and downloading is turned off.
     """
     from neuromap_pyg.datasets._public.open_graph_benchmark import open_dataset
 
