@@ -12,8 +12,7 @@ from neuromap_pyg.datasets._files.links import (
     Links,
     Weight,
     mirrored,
-    number_integers,
-    number_names,
+    number_ends,
 )
 from neuromap_pyg.datasets._files.table import Table
 from neuromap_pyg.datasets._files.table_layout import (
@@ -58,8 +57,7 @@ def read_edge_list(
 
     frame = table.read() if _has_integer_ids(table, columns) else None
     if frame is not None and (frame.dtypes[columns.ends] == np.int64).all():
-        ids, ends = number_integers(np.stack([frame[end] for end in columns.ends]))
-        names = list(map(str, ids.tolist()))
+        names, ends = number_ends([frame[end] for end in columns.ends])
     else:
         frame = table.read(columns.ends)
         names, ends = _named_ends(table, frame, columns.ends)
@@ -144,18 +142,21 @@ def _column(table: Table, given: str | int) -> int | None:
 
 
 def _named_ends(table: Table, frame: Any, columns: list[int]) -> tuple[list[str], np.ndarray]:
-    cells = np.stack([frame[column].to_numpy() for column in columns], axis=1)
+    sides = [frame[column] for column in columns]
     if _BIPARTITE.match(table.text):  # KONECT numbers each side from 1
-        cells = np.where(cells == "", "", np.array(["left ", "right "], object) + cells)
-    names, codes = number_names(cells)
+        sides = [
+            cells.where(cells == "", side + cells)
+            for side, cells in zip(["left ", "right "], sides, strict=True)
+        ]
+    names, ends = number_ends(sides)
     if "" in names:
-        row, side = np.argwhere(codes == names.index(""))[0]
+        row, side = np.argwhere(names.index("") == ends.T)[0]
         raise table.error(row, f"the {'target' if side else 'source'} is missing")
     if b'"' in table.text:
         for index, name in enumerate(names):
             if "\n" in name and table.separator in name:
-                raise table.error(np.argwhere(codes == index)[0, 0], "a quote is not closed")
-    return names, np.ascontiguousarray(codes.T)
+                raise table.error(np.argwhere(index == ends.T)[0, 0], "a quote is not closed")
+    return names, ends
 
 
 def _refuse_lost_names(path: Path, text: bytes, start: int, names: list[str], markers: str) -> None:

@@ -2,8 +2,11 @@
 
 import unicodedata
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+
+from neuromap_pyg._kernels.runtime.threads import run_ranges
 
 #: Names of a column or attribute of weights, the likeliest first.
 WEIGHT_NAMES = ["weight", ".*weights?.*", "value|strength|count|frequency|freq|w|wt"]
@@ -40,17 +43,39 @@ def match_key(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip().replace("\xa0", " "))
 
 
-def number_integers(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct ids, ascending, and `ends` as positions among them."""
+def number_ends(sides: list[Any]) -> tuple[list[str], np.ndarray]:
+    """The names in a column of sources and one of targets, and the links as positions among them.
+
+    Whole numbers come in ascending order, other names in order of appearance.
+    """
     import pandas as pd
 
-    highest = ends.max(initial=0)
-    if ends.min(initial=0) < 0 or highest > 4 * ends.size:
-        codes, ids = pd.factorize(ends.ravel(), sort=True)
-        return ids, codes.reshape(ends.shape)
-    used = np.zeros(highest + 1, bool)
-    used[ends] = True
-    return np.flatnonzero(used), (used.cumsum() - 1).take(ends)
+    integers = sides[0].dtype == np.int64
+    highest = max(side.max() for side in sides) if integers else None
+    if highest is not None and highest < 8 * len(sides[0]):  # small ids need no hashing
+        codes = [side.to_numpy() for side in sides]
+        used = np.zeros(highest + 1, bool)
+        used[codes[0]] = used[codes[1]] = True
+        names, places = list(map(repr, np.flatnonzero(used).tolist())), [used.cumsum() - 1] * 2
+    else:
+        found = run_ranges(lambda side, _: sides[side].factorize(), [0, 1, 2])
+        codes, distinct = map(list, zip(*found, strict=True))
+        cells = distinct[0].append(distinct[1])
+        if integers:
+            place, ids = pd.factorize(cells, sort=True)
+            names = list(map(repr, ids.tolist()))
+        else:
+            first_rows = [_first_rows(side) for side in codes]
+            order = np.concatenate(first_rows).argsort(kind="stable")
+            names, place = number_names(cells[order])
+            place = place[order.argsort()]
+        places = np.split(place, [len(distinct[0])])
+    return names, np.stack(run_ranges(lambda side, _: places[side].take(codes[side]), [0, 1, 2]))
+
+
+def _first_rows(codes: np.ndarray) -> np.ndarray:
+    """Where each code first appears. They count up, so that is where their maximum grows."""
+    return np.maximum.accumulate(codes).searchsorted(np.arange(codes.max() + 1))
 
 
 def declared_ids(count: int, used: np.ndarray) -> tuple[np.ndarray, list[str]]:
@@ -68,17 +93,15 @@ def positions(ids: np.ndarray, ends: np.ndarray) -> np.ndarray:
     return np.searchsorted(ids, ends)
 
 
-def number_names(cells: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """The distinct names of `cells`, and each cell's position among them.
-
-    Whole numbers come in ascending order, other names in order of appearance.
-    """
+def number_names(cells: Any) -> tuple[list[str], np.ndarray]:
+    """The distinct names of `cells` [M], and each cell's position among them."""
     import pandas as pd
 
-    codes, distinct = pd.factorize(cells.ravel())
-    names = [name.strip() for name in distinct.tolist()]
+    codes, distinct = pd.factorize(cells)
+    written = distinct.tolist()
+    names = list(map(str.strip, written))
     joined = "".join(names)
-    if not joined.isascii() or len(joined) != sum(map(len, distinct)):
+    if not joined.isascii() or names != written:
         merged = pd.factorize(np.array(list(map(match_key, names)), object))[0]
         names = [names[index] for index in np.unique(merged, return_index=True)[1]]
         codes = merged[codes]
@@ -86,7 +109,7 @@ def number_names(cells: np.ndarray) -> tuple[list[str], np.ndarray]:
         keys = [(len(name.lstrip("0")), name.lstrip("0"), name) for name in names]
         order = sorted(range(len(names)), key=keys.__getitem__)
         names, codes = [names[index] for index in order], np.argsort(order)[codes]
-    return names, codes.reshape(cells.shape)
+    return names, codes
 
 
 def mirrored(
@@ -94,7 +117,8 @@ def mirrored(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The links, followed by the reverse of those in `both_ways`. A self-loop stays one link."""
     chosen = (ends[0] != ends[1]) & both_ways
-    ends = np.concatenate([ends, ends.compress(chosen, axis=1)[::-1]], axis=1)
+    kept = ends if chosen.all() else ends.compress(chosen, axis=1)
+    ends = np.concatenate([ends, kept[::-1]], axis=1)
     return ends, None if weight is None else np.concatenate([weight, weight[chosen]])
 
 
@@ -113,7 +137,6 @@ def is_symmetric(ends: np.ndarray, weight: np.ndarray | None) -> bool:
 def has_mutual_links(ends: np.ndarray) -> bool:
     """Whether some link is also listed the other way."""
     source, target = ends
-    pair = np.minimum(source, target) << 31 | np.maximum(source, target)
-    keys = pair << 1 | (source > target)
+    keys = np.minimum(source, target) << 32 | np.maximum(source, target) << 1 | (source > target)
     keys.sort()
     return bool(((keys[1:] ^ keys[:-1]) == 1).any())

@@ -3,22 +3,22 @@
 import csv
 import io
 import re
-import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from neuromap_pyg._kernels.runtime.threads import run_ranges
 from neuromap_pyg.datasets._files.text import GraphFileError
 
 SPACES = " "  #: the separator that stands for any run of spaces and tabs
 SAMPLE_LINES = 100
 NO_STRENGTH = "but a weight is a strength; pass weight=False to ignore the weights"
-_PIECE = 1 << 17  # bytes whose temporaries stay in the CPU's cache
+_PIECE = 1 << 21  # bytes that a thread takes at a time
 
 
 def split_rows(lines: Iterable[str], separator: str) -> Any:
@@ -46,15 +46,19 @@ class Table:
         import pandas as pd
 
         try:
-            frame = self._parse(text_columns)
-        except pd.errors.ParserError:
-            frame = None
-        # pandas takes the surplus cells of a long first row for an index.
-        if frame is None or len(next(self.rows(), (0, ()))[1]) > self.width:
-            frame = self._widened(ragged).read(text_columns)
-            return frame if ragged else frame.iloc[:, : self.width]
+            frames = self._map_pieces(partial(self._parse, text_columns))
+        except pd.errors.ParserError:  # perhaps a piece ended inside quotes
+            frames = []
+        # A column may also have become numbers in some pieces and text in others.
+        if len({tuple(dtype.kind == "O" for dtype in frame.dtypes) for frame in frames}) != 1:
+            try:
+                frames = [self._parse(text_columns, self.text[self.start :])]
+            except pd.errors.ParserError:
+                frame = self._widened(ragged).read(text_columns)
+                return frame if ragged else frame.iloc[:, : self.width]
+        frame = pd.concat(frames, ignore_index=True)
         if all(dtype.kind == "O" for dtype in frame.dtypes):
-            blank = frame[frame[0].to_numpy() == ""].map(lambda cell: not str(cell).strip())
+            blank = frame[frame[0] == ""].map(lambda cell: not str(cell).strip())
             if blank.size:
                 frame = frame.drop(blank.index[blank.all(axis=1)]).reset_index(drop=True)
         return frame
@@ -85,7 +89,9 @@ class Table:
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The line on which each row starts, and its cells. Slow: for finding faults."""
-        reader = split_rows(map(bytes.decode, self._stream()), self.separator)
+        lines = io.BytesIO(self.text)
+        lines.seek(self.start)
+        reader = split_rows(map(bytes.decode, lines), self.separator)
         first = line = self.text.count(b"\n", 0, self.start) + 1
         try:
             for cells in reader:
@@ -107,41 +113,39 @@ class Table:
         return GraphFileError(f"{self.path}, line {line} ({shown!r}): {cause}")
 
     def has_padded_integers(self) -> bool:
-        """Whether a cell starts like 007, +7 or -0, which would not survive as a number."""
-        data = np.frombuffer(self.text, np.uint8)[self.start :]
-        if re.match(rb"0\d|[-+]", data[:2].tobytes()):
-            return True
-        for offset in range(0, len(data), _PIECE):
-            chunk = data[offset : offset + _PIECE + 2]
-            before, first, second = chunk[:-2], chunk[1:-1], chunk[2:]
+        """Whether a cell starts like 007, +7 or -7, and is no plain whole number."""
+
+        def search(piece: bytes) -> bool:
+            data = np.frombuffer(b"\n" + piece, np.uint8)
+            before, first, second = data[:-2], data[1:-1], data[2:]
             odd = (first == ord("0")) | (first == ord("+")) | (first == ord("-"))
             odd &= second - np.uint8(ord("0")) < 10
-            if (odd & ((before <= ord('"')) | (before == ord(self.separator)))).any():
-                return True
-        return False
+            return bool((odd & ((before <= ord('"')) | (before == ord(self.separator)))).any())
 
-    def _stream(self) -> io.BytesIO:
-        stream = io.BytesIO(self.text)
-        stream.seek(self.start)
-        return stream
+        return any(self._map_pieces(search))
 
-    def _parse(self, text_columns: Collection[int], in_pieces: bool = True) -> Any:
+    def _map_pieces(self, work: Callable[[bytes], Any]) -> list[Any]:
+        """`work` on runs of whole lines, in threads. pandas does so itself only for a path."""
+        bounds = [self.start]
+        while cut := self.text.find(b"\n", bounds[-1] + _PIECE) + 1:
+            bounds.append(cut)
+        bounds.append(len(self.text))
+        return run_ranges(lambda start, stop: work(self.text[start:stop]), bounds)
+
+    def _parse(self, text_columns: Collection[int], piece: bytes) -> Any:
         import pandas as pd
 
-        try:
-            with warnings.catch_warnings(action="error", category=pd.errors.DtypeWarning):
-                return pd.read_csv(
-                    self._stream(),
-                    sep=r"\s+" if self.separator == SPACES else self.separator,
-                    names=range(self.width),
-                    dtype=dict.fromkeys(text_columns, object),
-                    decimal="," if self.decimal == "," != self.separator else ".",
-                    na_filter=False,
-                    skipinitialspace=b" " in self.text,
-                    low_memory=in_pieces,
-                )
-        except pd.errors.DtypeWarning:  # a column became numbers in some pieces and text in others
-            return self._parse(text_columns, in_pieces=False)
+        # A made-up first row fixes the width and keeps text as text, much faster than `dtype` does.
+        first = self.separator.join("x" if c in text_columns else "0" for c in range(self.width))
+        return pd.read_csv(
+            io.BytesIO(f"{first}\n".encode() + piece),
+            sep=r"\s+" if self.separator == SPACES else self.separator,
+            header=None,
+            decimal="," if self.decimal == "," != self.separator else ".",
+            na_filter=False,
+            skipinitialspace=b" " in piece,
+            low_memory=False,
+        ).iloc[1:]
 
     def _widened(self, ragged: bool) -> "Table":
         """The table with room for its longest row, where the surplus is allowed or empty."""

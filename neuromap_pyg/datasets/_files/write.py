@@ -167,7 +167,7 @@ def _write_tree(file: TextIO, result: _Result) -> None:
     # The format has no escapes.
     unquoted = str.maketrans({'"': "'", "\n": " ", "\r": " "})
     ids, previous, rank = result.infomap_ids(), -1, 0
-    for node in np.lexsort((-np.array(result.flow), result.cluster)).tolist():
+    for node in np.lexsort((-np.array(result.flow), np.array(result.cluster))).tolist():
         cluster = result.cluster[node]
         previous, rank = cluster, rank + 1 if cluster == previous else 1
         name = result.names[node].translate(unquoted)
