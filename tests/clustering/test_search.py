@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from neuromap_pyg.clustering import Infomap, MapEquationSearch, search_hierarchy, search_modules
-from neuromap_pyg.clustering._search.moves import xlogx
+from neuromap_pyg.clustering._search.moves import _rough_slope
 from neuromap_pyg.datasets import lfr_graph
 from neuromap_pyg.functional import codelength, compute_flow
 from tests.graphs import random_graph
@@ -46,10 +46,9 @@ def nested_cliques(weights=(1.0, 0.02, 0.0002)):
     return matrix.double().fill_diagonal_(0)
 
 
-def test_the_fast_logarithm_has_twelve_digits():
+def test_the_rough_slope_has_three_decimals():
     for x in torch.logspace(-200, 3, 997, dtype=torch.float64).tolist():
-        assert xlogx(x) == pytest.approx(x * math.log(x), rel=1e-12, abs=1e-12 * x)
-    assert xlogx(0.0) == xlogx(-1e-20) == 0
+        assert _rough_slope(x) == pytest.approx(1 + math.log(x), abs=1e-3)
 
 
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)

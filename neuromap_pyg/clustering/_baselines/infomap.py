@@ -1,7 +1,5 @@
 """The map equation by its authors' own search."""
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse
 from torch import Tensor
@@ -11,7 +9,7 @@ from neuromap_pyg.clustering.base import Clusterer, check_positive, check_seed, 
 
 
 class Infomap(Clusterer):
-    """Infomap (Rosvall, Bergstrom, 2008), by the optional `infomap` package, which is GPL.
+    """`Infomap <https://arxiv.org/abs/0707.0609>`__, by the optional `infomap` package (GPL).
 
     A symmetric graph runs as undirected and any other as directed, with the flow that
     `compute_flow` gives by default.
@@ -24,7 +22,13 @@ class Infomap(Clusterer):
             two seeds should share no trial.
 
     Attributes:
+        labels_: int64 [N].
         codelength_: In bits, as Infomap reports it.
+
+    Example:
+        >>> import networkx as nx
+        >>> round(Infomap().fit(nx.ring_of_cliques(4, 5)).codelength_, 3)
+        2.946
     """
 
     codelength_: float
@@ -38,7 +42,13 @@ class Infomap(Clusterer):
         self.seed = seed
 
     def _cluster(self, graph: Graph, x: Tensor | None) -> np.ndarray:
-        infomap = _import_infomap()
+        try:
+            import infomap
+        except ImportError as error:
+            raise ImportError(
+                "Infomap needs the infomap package, which is GPL and therefore optional: run `pip "
+                "install infomap`, or use MapEquationSearch, which minimises the same codelength"
+            ) from error
         if not 0 < self.markov_time < np.inf:
             raise ValueError(f"markov_time must be positive and finite, not {self.markov_time!r}")
         options = infomap.Options(
@@ -67,14 +77,3 @@ def link_table(graph: Graph) -> np.ndarray:
     adjacency = linked_adjacency(graph.outgoing)
     entries = scipy.sparse.triu(adjacency) if graph.is_symmetric else adjacency.tocoo()
     return np.column_stack([entries.row, entries.col, entries.data])
-
-
-def _import_infomap() -> Any:
-    try:
-        import infomap
-    except ImportError as error:
-        raise ImportError(
-            "Infomap needs the infomap package, which is GPL and therefore optional: add it with "
-            "`pip install infomap`, or use MapEquationSearch, which minimises the same codelength"
-        ) from error
-    return infomap

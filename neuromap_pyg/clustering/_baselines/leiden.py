@@ -10,27 +10,39 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg._kernels.runtime.threads import array
-from neuromap_pyg.clustering._baselines.leiden_moves import raise_modularity
+from neuromap_pyg._kernels.runtime.threads import array, kernel
+from neuromap_pyg._kernels.sparse.weights import kernel_weights
 from neuromap_pyg.clustering._baselines.louvain import check_resolution
-from neuromap_pyg.clustering._search.coarse_graph import Level, Partition
+from neuromap_pyg.clustering._search.coarse_graph import Level, adjacency
 from neuromap_pyg.clustering._search.contraction import permutation
-from neuromap_pyg.clustering._search.moves import MODULE
+from neuromap_pyg.clustering._search.modules import (
+    ANYWHERE,
+    MODULE,
+    Adjacency,
+    Module,
+    Partition,
+    jumps_between,
+    next_empty,
+    sum_links,
+)
 from neuromap_pyg.clustering.base import Clusterer, check_positive, check_seed
-
-_NO_FENCE = np.empty(0, np.uint32)
 
 
 class Leiden(Clusterer):
-    """The Leiden method (Traag, Waltman, van Eck, 2019), with greedy refinement.
+    """The `Leiden method <https://arxiv.org/abs/1810.08473>`__, with greedy refinement.
 
     It maximises the same modularity as `Louvain`, directed where the graph is, and every cluster
-    is connected.
+    of `labels_` [N] is connected.
 
     Args:
         resolution: γ; above 1 it favours more, smaller clusters.
         iterations: How often the method runs, each time from the last result.
         seed: Fixes the order in which nodes are visited.
+
+    Example:
+        >>> import networkx as nx
+        >>> Leiden().fit_predict(nx.ring_of_cliques(4, 5)).bincount()
+        tensor([5, 5, 5, 5])
     """
 
     def __init__(self, resolution: float = 1.0, *, iterations: int = 3, seed: int = 0) -> None:
@@ -48,6 +60,7 @@ class Leiden(Clusterer):
 
 
 def _modularity_level(graph: Graph, resolution: float) -> Level:
+    """Links (A + Aᵀ) / ΣA, and the null model's γ d_out d_inᵀ / (ΣA)² as the nodes' jumps."""
     out_degree = array(graph.outgoing.row_sums())
     total = out_degree.sum() or 1.0
     nodes = np.zeros(graph.num_nodes, MODULE)
@@ -55,11 +68,8 @@ def _modularity_level(graph: Graph, resolution: float) -> Level:
     nodes["target"] = array(graph.incoming.row_sums()) / total
     nodes["size"] = 1
     links = graph.undirected
-    counts = np.ones(1) if links.weight is None else array(links.values(torch.float64))
-    weight = counts / total * (2 if graph.is_symmetric else 1)
-    return Level(
-        array(links.ptr), array(links.col).view(np.uint32), weight, nodes, np.zeros(1), False
-    )
+    weight = kernel_weights(links.weight, np.float64) / total * (2 if graph.is_symmetric else 1)
+    return Level(adjacency(links, weight), nodes, group_exit=np.zeros(1), teleports=False)
 
 
 def _iterate(level: Level, partition: Partition, rng: random.Random) -> np.ndarray:
@@ -67,12 +77,65 @@ def _iterate(level: Level, partition: Partition, rng: random.Random) -> np.ndarr
     place = np.arange(len(level), dtype=np.uint32)
     while True:
         order, parts = permutation(len(level), rng.getrandbits(63)), level.singletons()
-        graph = *level.links, level.nodes
-        raise_modularity(*graph, partition.labels, partition.modules, order, _NO_FENCE)
-        raise_modularity(*graph, parts.labels, parts.modules, order, partition.labels)
+        _raise_modularity(level.links, level.nodes, partition, order, ANYWHERE)
+        _raise_modularity(level.links, level.nodes, parts, order, partition.labels)
         if parts.num_modules() == len(level):
             return place
         level, parent = level.contract(parts)
-        labels = np.empty(len(level), np.uint32)
-        labels[parent] = partition.labels
-        partition, place = partition._replace(labels=labels), parent.take(place)
+        partition, place = partition.contracted(parent, len(level)), parent.take(place)
+
+
+@kernel
+def _raise_modularity(
+    links: Adjacency,
+    nodes: np.ndarray,
+    partition: Partition,
+    order: np.ndarray,
+    enclosing: np.ndarray,
+) -> None:
+    """Visit the nodes in `order`, and again those that a neighbour left, until none moves.
+
+    Joining a module gains the links to it less the expected ones. Given labels as `enclosing`,
+    one sweep refines them: lone nodes join linked modules inside their label.
+    """
+    labels, modules = partition.labels, partition.modules
+    refining = len(enclosing) > 0
+    near, waiting = np.empty(len(nodes) + 1, np.uint32), np.ones(len(nodes), np.bool_)
+    empty, moved = 0, True
+    while moved:
+        moved = False
+        for i in order:
+            if not waiting[i]:
+                continue
+            waiting[i] = False
+            node, own = nodes[i], labels[i]
+            home = modules[own]
+            if refining and home.size > node.size:
+                continue
+            count = sum_links(links, i, partition, enclosing, near)
+            _add(home, node, -1)
+            margin = 1e-10 * node.target + 1e-15  # rounding must not move a node
+            best, choice = home.link - jumps_between(node, home) + margin, own
+            for k in range(count):
+                other = modules[near[k]]
+                gain = other.link - jumps_between(node, other)
+                other.link = 0.0
+                if gain > best:
+                    best, choice = gain, near[k]
+            if best < 0.0 and home.size > 0:
+                empty = next_empty(modules, empty)
+                choice = np.uint32(empty)
+            _add(modules[choice], node, 1)
+            labels[i] = choice
+            if choice != own and not refining:
+                moved = True
+                for entry in range(links.ptr[i], links.ptr[i + 1]):
+                    j = links.col[entry]
+                    waiting[j] |= labels[j] != choice
+
+
+@kernel
+def _add(module: Module, node: Module, sign: int) -> None:
+    module.source += sign * node.source
+    module.target += sign * node.target
+    module.size += sign * node.size

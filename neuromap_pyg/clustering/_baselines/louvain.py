@@ -10,14 +10,19 @@ from neuromap_pyg.clustering.base import Clusterer, check_seed, linked_adjacency
 
 
 class Louvain(Clusterer):
-    """Greedy modularity optimisation (Blondel et al., 2008), by scikit-network.
+    """The `Louvain method <https://arxiv.org/abs/0803.0476>`__, by scikit-network.
 
-    It maximises Σ_ij (A_ij / w − γ d_i^out d_j^in / w²) δ(c_i, c_j) with w = ΣA, which is
-    Newman's modularity on an undirected graph and Leicht and Newman's on a directed one.
+    `labels_` [N] maximises Σ_ij (A_ij / w − γ d_i^out d_j^in / w²) δ(c_i, c_j) with w = ΣA, which
+    is Newman's modularity on an undirected graph and Leicht and Newman's on a directed one.
 
     Args:
         resolution: γ; above 1 it favours more, smaller clusters.
         seed: Fixes the order in which nodes are visited.
+
+    Example:
+        >>> import networkx as nx
+        >>> Louvain().fit_predict(nx.ring_of_cliques(4, 5)).bincount()
+        tensor([5, 5, 5, 5])
     """
 
     def __init__(self, resolution: float = 1.0, *, seed: int = 0) -> None:

@@ -1,32 +1,31 @@
-"""Contract modules into nodes and carry a partition back; see `module_moves` for the records."""
+"""Contract modules into nodes and carry a partition back."""
 
 import numpy as np
 
 from neuromap_pyg._kernels.runtime.threads import kernel
-from neuromap_pyg.clustering._search.moves import TINY, module_cost, only_if
+from neuromap_pyg._kernels.sparse.weights import weight_at
+from neuromap_pyg.clustering._search.modules import TINY, Adjacency, jumps_between, module_cost
 
 _u64 = np.uint64
 
 
 @kernel
 def sum_modules(
-    ptr: np.ndarray,
-    col: np.ndarray,
-    weight: np.ndarray,
+    links: Adjacency,
     nodes: np.ndarray,
     labels: np.ndarray,
     modules: np.ndarray,
     loops_count: bool,
 ) -> None:
     """Add the nodes up into zeroed `modules`; `loops_count` if their exits include self-loops."""
-    mask = _u64(0 if len(weight) == 1 else 2**63 - 1)
     for i in range(len(nodes)):
         node, label = nodes[i], labels[i]
         module = modules[label]
-        inside = node.source * module.target + node.target * module.source
-        for e in range(_u64(ptr[i]), _u64(ptr[i + 1])):
-            counts = (labels[col[e]] == label) & (loops_count | (col[e] != i))
-            inside += only_if(counts, 0.5 * weight[e & mask])
+        inside = jumps_between(node, module)
+        for entry in range(links.ptr[i], links.ptr[i + 1]):
+            j = links.col[entry]
+            counts = (labels[j] == label) & (loops_count | (j != i))
+            inside += counts * 0.5 * weight_at(links.weight, entry)
         module.flow += node.flow
         module.exit += node.exit - inside
         module.enter += node.enter - inside
@@ -34,9 +33,8 @@ def sum_modules(
         module.target += node.target
         module.size += node.size
         module.group = node.group
-    for m in range(len(modules)):
-        module = modules[m]
-        module.cost = module_cost(module.flow, module.exit, module.enter)
+    for module in modules:
+        module.cost = module_cost(module)
 
 
 @kernel
@@ -52,70 +50,45 @@ def permutation(count: int, seed: int) -> np.ndarray:
 
 
 @kernel
-def contract_modules(
-    ptr: np.ndarray,
-    col: np.ndarray,
-    weight: np.ndarray,
-    labels: np.ndarray,
-    modules: np.ndarray,
-    new_nodes: np.ndarray,
-    new_ptr: np.ndarray,
-    new_col: np.ndarray,
-    new_weight: np.ndarray,
-) -> np.ndarray:
-    """Write the non-empty modules and the links between them, and return each node's parent."""
-    mask = _u64(0 if len(weight) == 1 else 2**63 - 1)
-    num_nodes = len(labels)
-    place, head = np.empty(len(modules), np.uint32), np.empty(len(new_nodes), np.uint32)
-    parent, following = np.empty(num_nodes, np.uint32), np.empty(num_nodes, np.uint32)
-    near, near_weight = np.empty(num_nodes + 1, np.uint32), np.empty(num_nodes + 1, np.float64)
-    sums = np.empty(len(new_nodes), np.float64)
-    used = _u64(0)
-    for m in range(len(modules)):
-        if modules[m].size > 0:
-            place[m], new_nodes[used], head[used], sums[used] = used, modules[m], num_nodes, 0.0
-            used += _u64(1)
-    for i in range(num_nodes - 1, -1, -1):
-        row = place[labels[i]]
-        parent[i], following[i], head[row] = row, head[row], i
+def contract_links(links: Adjacency, parent: np.ndarray, count: int, coarse: Adjacency) -> None:
+    """Write to `coarse` the summed links between the `count` parents of the nodes."""
+    # Each parent's nodes, as a linked list that ends in `end`.
+    end = len(parent)
+    first_member, next_member = np.full(count, end, np.uint32), np.empty(end, np.uint32)
+    for i in range(end - 1, -1, -1):
+        next_member[i] = first_member[parent[i]]
+        first_member[parent[i]] = i
 
-    size = _u64(0)
-    new_ptr[0] = 0
-    for row in range(len(new_nodes)):
-        start, member = size, head[row]
-        while member < num_nodes:
-            count = _u64(0)
-            for e in range(_u64(ptr[member]), _u64(ptr[member + 1])):
-                other = parent[col[e]]
-                near[count], near_weight[count] = other, weight[e & mask]
-                count += _u64(other != row)
-            for k in range(count):
-                other = near[k]
-                before = sums[other]
-                sums[other] = before + (near_weight[k] + TINY)
-                new_col[size] = other
-                size += _u64(before == 0.0)
-            member = following[member]
-        for e in range(start, size):
-            new_weight[e], sums[new_col[e]] = sums[new_col[e]], 0.0
-        new_ptr[row + 1] = size
-    return parent
+    sums, size = np.zeros(count), np.uint64(0)
+    coarse.ptr[0] = 0
+    for row in range(count):
+        i = first_member[row]
+        sums[row] = 1.0  # as if listed already, which leaves the links inside out
+        while i != end:
+            for entry in range(links.ptr[i], links.ptr[i + 1]):
+                other = parent[links.col[entry]]
+                coarse.col[size] = other
+                size += np.uint64(sums[other] == 0.0)
+                sums[other] += weight_at(links.weight, entry) + TINY
+            i = next_member[i]
+        coarse.ptr[row + 1] = size
+        for entry in range(coarse.ptr[row], size):
+            coarse.weight[entry] = sums[coarse.col[entry]]
+            sums[coarse.col[entry]] = 0.0
+        sums[row] = 0.0
 
 
 @kernel
 def adopt_labels(
-    ptr: np.ndarray,
-    col: np.ndarray,
-    weight: np.ndarray,
+    links: Adjacency,
     new_labels: np.ndarray,
     labels: np.ndarray,
     slack: np.ndarray,
 ) -> None:
     """Take over `new_labels`, and wake the nodes that changed and those they left behind."""
-    mask = _u64(0 if len(weight) == 1 else 2**63 - 1)
     for i in range(len(labels)):
         label = new_labels[i]
         if label != labels[i]:
             labels[i], slack[i] = label, 0.0
-            for e in range(_u64(ptr[i]), _u64(ptr[i + 1])):
-                slack[col[e]] -= weight[e & mask]
+            for entry in range(links.ptr[i], links.ptr[i + 1]):
+                slack[links.col[entry]] -= weight_at(links.weight, entry)

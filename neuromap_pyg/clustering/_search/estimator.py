@@ -12,7 +12,7 @@ from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.runtime.threads import array, run_ranges
 from neuromap_pyg.clustering._search.coarse_graph import Level, compact
 from neuromap_pyg.clustering._search.tree import best_tree
-from neuromap_pyg.clustering._search.two_level import Multilevel
+from neuromap_pyg.clustering._search.two_level import TwoLevelSearch
 from neuromap_pyg.clustering.base import Clusterer, check_positive, check_seed
 from neuromap_pyg.functional._flow import Flow, compute_flow
 
@@ -22,16 +22,16 @@ TOLERANCE = 1e-3
 class MapEquationSearch(Clusterer):
     """The hard partition with the shortest `codelength`, by node moves, merges and splits.
 
-    It minimises what Infomap does (Rosvall, Bergstrom, 2008 and 2011), with cycles after the
-    Leiden method (Traag, Waltman, van Eck, 2019). It follows weights and direction, ignores
-    features, and runs on the CPU in O(N + E) memory.
+    It minimises the `map equation <https://arxiv.org/abs/0707.0609>`__ as Infomap does, with cycles
+    after the `Leiden method <https://arxiv.org/abs/1810.08473>`__. It follows weights and
+    direction, ignores features, and runs on the CPU in O(N + E) memory.
 
     Args:
         markov_time: Above 1 it favours fewer, larger clusters.
         teleportation: As in `compute_flow`.
         teleport_to: As in `compute_flow`.
         recorded: As in `compute_flow`.
-        hierarchy: Whether to search for modules within modules.
+        hierarchy: Whether to search for `modules within modules <https://arxiv.org/abs/1010.0431>`__.
         trials: Independent searches, on `torch.get_num_threads()` threads; the best is kept.
         tolerance: Stop once a cycle saves less than this share of the codelength.
         seed: Fixes the result, whatever the number of threads.
@@ -40,6 +40,11 @@ class MapEquationSearch(Clusterer):
         levels_: The assignments, finest first, as `codelength` takes them: the nodes' modules [N],
             then each module's parent. `labels_` is the first, and without `hierarchy` the only one.
         codelength_: Of `levels_`, in bits.
+
+    Example:
+        >>> import networkx as nx
+        >>> round(MapEquationSearch().fit(nx.ring_of_cliques(4, 5)).codelength_, 3)
+        2.946
     """
 
     levels_: list[Tensor]
@@ -76,7 +81,7 @@ class MapEquationSearch(Clusterer):
             markov_time=self.markov_time,
         )
         levels, self.codelength_ = _search(
-            flow, None, self.hierarchy, self.trials, self.tolerance, self.seed
+            flow, None, self.trials, self.tolerance, self.seed, hierarchy=self.hierarchy
         )
         self.levels_ = [level.to(graph.device) for level in levels]
         return self.levels_[0]
@@ -90,15 +95,25 @@ def search_modules(
     tolerance: float = TOLERANCE,
     seed: int = 0,
 ) -> Tensor:
-    """`MapEquationSearch` on a computed flow: int64 labels [N] with ids 0..k-1, on its device.
+    """`MapEquationSearch` on a computed flow.
 
     Args:
         flow: From `compute_flow`. In a batch no module spans two graphs.
         labels: A partition [N] to start from. Its modules may be split or merged, and the result's
             codelength is never above its own.
         trials: As in `MapEquationSearch`, like `tolerance` and `seed`.
+
+    Returns:
+        int64 labels [N] with ids 0..k-1, on the flow's device.
+
+    Example:
+        >>> import networkx as nx
+        >>> from neuromap_pyg.functional import compute_flow
+        >>> search_modules(compute_flow(nx.ring_of_cliques(4, 5))).bincount()
+        tensor([5, 5, 5, 5])
     """
-    return _search(flow, labels, False, trials, tolerance, seed)[0][0]
+    levels, _ = _search(flow, labels, trials, tolerance, seed, hierarchy=False)
+    return levels[0]
 
 
 def search_hierarchy(
@@ -109,12 +124,23 @@ def search_hierarchy(
     tolerance: float = TOLERANCE,
     seed: int = 0,
 ) -> list[Tensor]:
-    """As `search_modules`, but a tree: the nodes' modules [N], then each module's parent."""
-    return _search(flow, labels, True, trials, tolerance, seed)[0]
+    """As `search_modules`, whose arguments it takes, but for modules within modules.
+
+    Returns:
+        The levels as `codelength` takes them: the nodes' modules [N], then each module's parent.
+
+    Example:
+        >>> import networkx as nx
+        >>> from neuromap_pyg.functional import compute_flow
+        >>> [len(level) for level in search_hierarchy(compute_flow(nx.ring_of_cliques(30, 5)))]
+        [150, 30]
+    """
+    levels, _ = _search(flow, labels, trials, tolerance, seed, hierarchy=True)
+    return levels
 
 
 def _search(
-    flow: Flow, labels: Tensor | None, hierarchy: bool, trials: int, tolerance: float, seed: int
+    flow: Flow, labels: Tensor | None, trials: int, tolerance: float, seed: int, *, hierarchy: bool
 ) -> tuple[list[Tensor], float]:
     """The best trial's levels, and its codelength summed over the graphs."""
     if not isinstance(flow, Flow):
@@ -129,7 +155,7 @@ def _search(
     leaves = Level.of_flow(flow)
 
     def run_trial(trial: int, _: int) -> tuple[float, list[np.ndarray]]:
-        search = Multilevel(random.Random(trial << 32 | seed), tolerance)
+        search = TwoLevelSearch(random.Random(trial << 32 | seed), tolerance)
         found = search.best_partition(leaves, start)
         if not hierarchy:
             return found.costs().sum(), [compact(found.labels)]

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from neuromap_pyg.clustering._search.coarse_graph import Level, compact, copy_records, xlogx
-from neuromap_pyg.clustering._search.two_level import ROUNDING, Multilevel
+from neuromap_pyg.clustering._search.coarse_graph import Level, compact
+from neuromap_pyg.clustering._search.modules import xlogx
+from neuromap_pyg.clustering._search.two_level import ROUNDING, TwoLevelSearch
 
 _MAX_ROUNDS = 6
 # A new level that adds less than this share to the codelength may pay once the others adapt.
@@ -40,7 +41,7 @@ class Tree:
         lower = Tree(self.layers[:-1], self.parents[:-1])
         return lower.without_idle_top() if lower.cost <= self.cost + ROUNDING else self
 
-    def with_level(self, search: Multilevel, depth: int, *, insert: bool) -> "Tree":
+    def with_level(self, search: TwoLevelSearch, depth: int, *, insert: bool) -> "Tree":
         """With the modules of layer `depth` searched again, or with a new level of them."""
         level, start = self.layers[depth], None if insert else self.parents[depth]
         above = depth if insert else depth + 1
@@ -48,7 +49,7 @@ class Tree:
             labels = compact(search.best_partition(level, start).labels)
             return Tree(self.layers[: depth + 1], [*self.parents[:depth], labels])
         group = self.parents[above] if start is None else self.parents[above][start]
-        nodes = copy_records(level.nodes)
+        nodes = level.nodes.copy()
         nodes["group"] = group
         group_exit = self.layers[above + 1].nodes["exit"].copy()
         level = replace(level.within(group), nodes=nodes, group_exit=group_exit)
@@ -59,7 +60,7 @@ class Tree:
         return Tree(self.layers[: depth + 1], parents)
 
 
-def best_tree(search: Multilevel, leaves: Level, labels: np.ndarray) -> Tree:
+def best_tree(search: TwoLevelSearch, leaves: Level, labels: np.ndarray) -> Tree:
     """Insert levels into the two-level partition `labels` for as long as one pays."""
     best = Tree([leaves], [labels])
     entropy = -xlogx(leaves.nodes["flow"]).sum()
@@ -77,7 +78,7 @@ def best_tree(search: Multilevel, leaves: Level, labels: np.ndarray) -> Tree:
             return best.without_idle_top()
 
 
-def _settled(search: Multilevel, tree: Tree, changed: int, enough: float) -> Tree:
+def _settled(search: TwoLevelSearch, tree: Tree, changed: int, enough: float) -> Tree:
     """Search the levels beside a changed one again, until none gains enough."""
     depths = set(range(len(tree.parents)))
     stale = {changed - 1, changed + 1} & depths

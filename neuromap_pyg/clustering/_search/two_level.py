@@ -5,17 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuromap_pyg.clustering._search.coarse_graph import Level, Partition, compact, xlogx
+from neuromap_pyg.clustering._search.coarse_graph import Level, compact
 from neuromap_pyg.clustering._search.contraction import adopt_labels, permutation
+from neuromap_pyg.clustering._search.modules import ANYWHERE, Partition, xlogx
 from neuromap_pyg.clustering._search.moves import move_nodes
 
 ROUNDING = 1e-11
 _MAX_CYCLES = 100
-_NO_FENCE = np.empty(0, np.uint32)
+# Modules change in size too, which no link reports. So each cycle takes this share of a node's
+# exit and enter flow off its slack, and close calls are made again.
+_DRIFT = 0.15
 
 
 @dataclass
-class Multilevel:
+class TwoLevelSearch:
     """Cycles of moving nodes, contracting, and moving again on the way back.
 
     The first cycle contracts whole modules, as the Louvain method does. Later ones contract parts
@@ -28,35 +31,37 @@ class Multilevel:
     def best_partition(self, level: Level, start: np.ndarray | None = None) -> Partition:
         """From single nodes, or from the labels `start`, which the result is never worse than."""
         if start is None:
-            return self._or_undivided(level, self._improved(level, *self._agglomerated(level)))
+            found, slack = self._agglomerated(level)
+            return self._or_undivided(level, self._improved(level, found, slack))
         # Moves alone cannot undo a start that is much too coarse.
-        pieces = self._improved(level, self._agglomerated(level.within(start))[0])
-        found = _better(level, pieces, level.partition(start))
-        return self._or_undivided(level, found if found is pieces else self._improved(level, found))
+        pieces, _ = self._agglomerated(level.within(start))
+        found = _better(level, self._improved(level, pieces), level.partition(start))
+        if found is not pieces:
+            found = self._improved(level, found)
+        return self._or_undivided(level, found)
 
     def _agglomerated(self, level: Level) -> tuple[Partition, np.ndarray]:
         """The first cycle's partition, and each node's slack in it."""
         # Light nodes go first, so that hubs choose among modules that have formed. Later orders
         # are random, so that each cycle tries other parts.
         through = level.nodes["exit"] + level.nodes["enter"]
-        quarter_octave = (through.view(np.int64) >> 50).astype(np.int16)
+        quarter_octave = (through.view(np.int64) >> 50).astype(np.int16)  # a float's top bits
         order = self._order(level)
         order = order.take(quarter_octave.take(order).argsort(kind="stable"))
         partition, slack = level.singletons(), np.zeros(len(order))
         _move(level, partition, order, slack)
-        self._cycle(level, partition, order, slack, 0)
+        self._cycle(level, partition, order, slack, budget=0)
         return partition, slack
 
     def _improved(
         self, level: Level, partition: Partition, slack: np.ndarray | None = None
     ) -> Partition:
         slack = np.zeros(len(level)) if slack is None else slack
-        # Modules change in size too, which no link reports: close calls are made again.
-        drift = 0.15 * (level.nodes["exit"] + level.nodes["enter"])
+        drift = _DRIFT * (level.nodes["exit"] + level.nodes["enter"])
         entropy = -xlogx(level.nodes["flow"]).sum() - xlogx(level.group_exit).sum()
         cost = partition.costs().sum()
         # In a dense graph parts keep most links, and level after level of them gains little.
-        budget = (len(level.col) + 8 * len(level)) * 3 // 4
+        budget = (len(level.links.col) + 8 * len(level)) * 3 // 4
         for _ in range(_MAX_CYCLES):
             slack -= drift
             self._cycle(level, partition, self._order(level), slack, budget)
@@ -70,27 +75,20 @@ class Multilevel:
     ) -> None:
         """Contract parts of modules until `budget` links are built, then whole modules."""
         stack = []
-        while (count := partition.num_modules()) < len(order):
-            parts = partition
-            if budget > 0 and len(order) > 1.3 * count:
-                parts = level.singletons()
-                _move(level, parts, order, np.zeros(len(order)), fence=partition.labels)
-                if parts.num_modules() > 0.1 * count + 0.9 * len(order):
-                    parts = partition
+        while partition.num_modules() < len(level):
+            parts = _parts(level, partition, order) if budget > 0 else partition
             coarse, parent = level.contract(parts)
-            budget -= len(coarse.col)
-            labels = np.empty(len(coarse), np.uint32)
-            labels[parent] = partition.labels
+            budget -= len(coarse.links.col)
             stack.append((level, partition, order, slack, parent))
-            level, partition = coarse, Partition(labels, partition.modules, partition.index_rates)
-            order, slack = self._order(level), np.zeros(len(labels))
+            level, partition = coarse, partition.contracted(parent, len(coarse))
+            order, slack = self._order(level), np.zeros(len(level))
             _move(level, partition, order, slack)
         if not stack:
             _move(level, partition, order, slack)
         while stack:
             labels = partition.labels
             level, partition, order, slack, parent = stack.pop()
-            adopt_labels(*level.links, labels.take(parent), partition.labels, slack)
+            adopt_labels(level.links, labels.take(parent), partition.labels, slack)
             _move(level, partition, order, slack)
 
     def _or_undivided(self, level: Level, found: Partition) -> Partition:
@@ -113,15 +111,27 @@ def _move(
     partition: Partition,
     order: np.ndarray,
     slack: np.ndarray,
-    fence: np.ndarray = _NO_FENCE,
+    enclosing: np.ndarray = ANYWHERE,
 ) -> None:
-    move_nodes(*level.links, level.nodes, *partition, order, slack, fence, level.teleports)
+    move_nodes(level.links, level.nodes, partition, order, slack, enclosing, level.teleports)
+
+
+def _parts(level: Level, partition: Partition, order: np.ndarray) -> Partition:
+    """Linked parts of the modules, or the modules where parts would hardly shrink the level."""
+    count = partition.num_modules()
+    if len(level) <= 1.3 * count:
+        return partition
+    parts = level.singletons()
+    _move(level, parts, order, np.zeros(len(level)), enclosing=partition.labels)
+    return parts if parts.num_modules() <= 0.1 * count + 0.9 * len(level) else partition
 
 
 def _better(level: Level, first: Partition, second: Partition) -> Partition:
     """In each group the shorter of the two, and the first at a tie."""
     wins = second.costs() < first.costs() - ROUNDING
-    if wins.all() or not wins.any():
-        return second if wins.all() else first
+    if wins.all():
+        return second
+    if not wins.any():
+        return first
     shifted = second.labels.astype(np.int64) + len(level)
     return level.partition(compact(np.where(wins[level.nodes["group"]], shifted, first.labels)))
