@@ -16,7 +16,7 @@ from neuromap_pyg._kernels.map_equation.cluster_sums import (
     checked_probabilities,
     sums_given_product,
 )
-from neuromap_pyg._kernels.runtime.backend import new_matrix
+from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.spmm import spmm
 

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from neuromap_pyg._kernels.map_equation.cluster_sums import sums_given_product
-from neuromap_pyg._kernels.runtime.backend import new_matrix
 from neuromap_pyg._kernels.runtime.ops import widened
+from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.spmm import product
 from neuromap_pyg.functional._flow import Flow

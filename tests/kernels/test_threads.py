@@ -8,7 +8,7 @@ from neuromap_pyg._kernels.runtime import threads
 @pytest.fixture(params=["torch's threads", "own threads"])
 def _three_threads(request, monkeypatch):
     if request.param == "own threads":
-        monkeypatch.setattr(threads, "_torch_parallel", None)
+        monkeypatch.setattr(threads, "has_torch_threads", lambda: False)
     before = torch.get_num_threads()
     torch.set_num_threads(3)
     yield

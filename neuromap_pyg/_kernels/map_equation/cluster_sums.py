@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.map_equation import cluster_sums_numba
-from neuromap_pyg._kernels.runtime.backend import backend_for, new_matrix
+from neuromap_pyg._kernels.runtime.backend import backend_for
 from neuromap_pyg._kernels.runtime.ops import define_op
+from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.segment_matmul import (
     graph_of_nodes,
@@ -131,8 +132,6 @@ def _values(
     else:
         _check_probabilities(scores)
         s, kept = scores.contiguous(), scores.new_empty(0)
-    if backend_for(s) == "numba":
-        return *cluster_sums_numba.sums_and_product(s, ptr, col, weight, masses, node_ptr), kept
     y = product(ptr, col, weight, s)
     return _node_sums(s, y, masses, node_ptr), y, kept
 

@@ -4,30 +4,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg._kernels.runtime.backend import new_matrix
-from neuromap_pyg._kernels.runtime.threads import (
-    array,
-    kernel,
-    run_ranges,
-    split_evenly,
-    split_rows,
-)
-from neuromap_pyg._kernels.sparse.spmm_numba import csr_arrays, product_rows
+from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
+from neuromap_pyg._kernels.runtime.threads import array, kernel, run_ranges, split_evenly
 
-_BLOCK_ROWS = 64  # added in the assignments' precision before the sum moves to float64
 _REORDER = {"reassoc", "contract"}
 
 
-def sums_and_product(
-    s: Tensor, ptr: Tensor, col: Tensor, weight: Tensor | None, masses: Tensor, node_ptr: Tensor
-) -> tuple[Tensor, Tensor]:
-    y = new_matrix(s, *s.shape)
-    matrix = csr_arrays(ptr, col, weight)
-    return _sums(s, y, masses, node_ptr, split_rows(matrix[0], s.size(1)), matrix), y
-
-
 def node_sums(s: Tensor, y: Tensor, masses: Tensor, node_ptr: Tensor) -> Tensor:
-    return _sums(s, y, masses, node_ptr, split_evenly(len(s), 4 * s.size(1)), None)
+    arrays, ptr = list(map(array, (s, y, masses))), array(node_ptr)
+    shape = masses.size(1) + 1, s.size(1)
+
+    def sum_range(start: int, stop: int) -> tuple[int, np.ndarray]:
+        first, last = ptr.searchsorted([start, stop], side="right") - 1
+        part = np.zeros((last - first + 1, *shape))
+        _sum_rows(start, stop, *arrays, ptr[first:], part)
+        return first, part
+
+    sums = np.zeros((len(ptr), *shape))
+    for first, part in run_ranges(sum_range, split_evenly(len(s), 4 * s.size(1))):
+        sums[first : first + len(part)] += part
+    return torch.from_numpy(sums[:-1])
 
 
 def scores_gradient(
@@ -39,33 +35,6 @@ def scores_gradient(
     return out
 
 
-def _sums(
-    s: Tensor,
-    y: Tensor,
-    masses: Tensor,
-    node_ptr: Tensor,
-    bounds: list[int],
-    matrix: tuple[np.ndarray, ...] | None,
-) -> Tensor:
-    s_, y_, masses_, node_ptr_ = map(array, (s, y, masses, node_ptr))
-    shape = masses.size(1) + 1, s.size(1)
-    graphs = np.searchsorted(node_ptr_, bounds, side="right") - 1
-    graph_at = dict(zip(bounds, graphs.tolist(), strict=True))
-
-    def sum_range(start: int, stop: int) -> np.ndarray:
-        if matrix is not None:  # these rows of Y are summed while they are still in the cache
-            product_rows(start, stop, *matrix, s_, y_)
-        part = np.zeros((graph_at[stop] - graph_at[start] + 1, *shape))
-        block = np.empty(shape, s_.dtype)
-        _sum_rows(start, stop, s_, y_, masses_, node_ptr_[graph_at[start] :], block, part)
-        return part
-
-    sums = np.zeros((len(node_ptr), *shape))
-    for start, part in zip(bounds, run_ranges(sum_range, bounds), strict=False):
-        sums[graph_at[start] :][: len(part)] += part
-    return torch.from_numpy(sums[:-1])
-
-
 @kernel(fastmath=_REORDER)
 def _sum_rows(
     start: int,
@@ -74,29 +43,19 @@ def _sum_rows(
     y: np.ndarray,
     masses: np.ndarray,
     node_ptr: np.ndarray,
-    block: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     num_masses, width = masses.shape[1], s.shape[1]
     graph = 0
-    while start < stop:
-        while node_ptr[graph + 1] <= start:
+    for node in range(np.uint64(start), np.uint64(stop)):
+        while node_ptr[graph + 1] <= np.int64(node):
             graph += 1
-        end = min(start + _BLOCK_ROWS, stop, node_ptr[graph + 1])
-        for line in range(num_masses + 1):
+        for line in range(num_masses):
+            mass = masses[node, line]
             for k in range(width):
-                block[line, k] = 0
-        for node in range(np.uint64(start), np.uint64(end)):
-            for line in range(num_masses):
-                mass = s.dtype.type(masses[node, line])
-                for k in range(width):
-                    block[line, k] += mass * s[node, k]
-            for k in range(width):
-                block[num_masses, k] += s[node, k] * y[node, k]
-        for line in range(num_masses + 1):
-            for k in range(width):
-                sums[graph, line, k] += block[line, k]
-        start = end
+                sums[graph, line, k] += mass * s[node, k]
+        for k in range(width):
+            sums[graph, num_masses, k] += s[node, k] * y[node, k]
 
 
 @kernel(fastmath=_REORDER)

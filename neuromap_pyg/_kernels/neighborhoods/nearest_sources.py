@@ -7,9 +7,9 @@ from torch import Tensor
 from neuromap_pyg._kernels.neighborhoods import nearest_sources_numba
 from neuromap_pyg._kernels.neighborhoods.nearest_sources_numba import NOISE_BITS
 from neuromap_pyg._kernels.runtime.arrays import Array, as_tensor, split_by_work, spread
+from neuromap_pyg._kernels.runtime.private.product_rows import product_rows
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.spmm import product, spmm
-from neuromap_pyg._kernels.sparse.spmm_numba import product_rows
 
 _CHUNK_OFFERS = 1 << 25
 _ONE_THREAD_TERMS = 1 << 18

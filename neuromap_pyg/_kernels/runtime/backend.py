@@ -6,8 +6,6 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Literal
 
-import numpy as np
-import torch
 from torch import Tensor
 
 Backend = Literal["numba", "triton", "torch"]
@@ -32,17 +30,6 @@ def use_backend(backend: Backend) -> Iterator[None]:
         yield
     finally:
         _forced = previous
-
-
-def new_matrix(like: Tensor, num_rows: int, num_cols: int) -> Tensor:
-    """An uninitialised matrix with the dtype and device of `like`."""
-    num_bytes = num_rows * num_cols * like.element_size()
-    if not like.is_cpu or num_bytes < 1 << 22:
-        return like.new_empty(num_rows, num_cols)
-    # NumPy asks for huge pages, which spare most page faults and the TLB misses of a gather.
-    memory = np.empty(num_bytes + 64, np.uint8)
-    aligned = memory[-memory.ctypes.data % 64 :][:num_bytes]
-    return torch.frombuffer(aligned.data, dtype=like.dtype).view(num_rows, num_cols).detach()
 
 
 @cache

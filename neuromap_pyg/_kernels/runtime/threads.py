@@ -4,10 +4,7 @@ Numba's own `parallel=True` is not used: its OpenMP layer does not survive the f
 `DataLoader` worker, and it takes several times longer to compile.
 """
 
-import ctypes
 import math
-import os
-import sys
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -20,14 +17,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from neuromap_pyg._kernels.runtime.private.openmp import has_torch_threads, run_on_torch_threads
+
 kernel: Callable[..., Any] = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
 
 # Roughly the multiply-adds below which handing a range to a thread costs more than it saves.
 _MIN_RANGE_WORK = 1 << 19
 _MAX_RANGES = 64
-
-_Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
-_torch_parallel: Callable[..., Any] | None = None
 
 
 def array(tensor: Tensor) -> np.ndarray:
@@ -67,7 +63,7 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
     errors: list[BaseException] = []
     pending = enumerate(ranges)
 
-    def drain(_: object = None) -> None:
+    def drain() -> None:
         try:
             for index, (start, stop) in pending:
                 results[index] = function(start, stop, *args)
@@ -75,8 +71,8 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
             errors.append(error)
             deque(pending, maxlen=0)
 
-    if _torch_parallel is not None:
-        _torch_parallel(_Task(drain), None, torch.get_num_threads(), 0)
+    if has_torch_threads():
+        run_on_torch_threads(drain)
     else:
         with ThreadPoolExecutor(num_threads - 1) as pool:
             for _ in range(num_threads - 1):
@@ -92,15 +88,3 @@ def _count_ranges(work: int) -> int:
     units = work // _MIN_RANGE_WORK
     count = min(units, 4 * math.isqrt(units // 16) or 2, _MAX_RANGES)
     return 1 << max(count.bit_length() - 1, 0)
-
-
-def _leave_torch_threads() -> None:
-    global _torch_parallel
-    _torch_parallel = None
-
-
-# After each op, torch's OpenMP threads spin for milliseconds and would halve the speed of any
-# others. So kernels run on those very threads, except where a fork has left them behind.
-if sys.platform == "linux":
-    _torch_parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-    os.register_at_fork(after_in_child=_leave_torch_threads)

@@ -30,8 +30,7 @@ def _outer(left: Tensor, right: Tensor, node_ptr: Tensor) -> Tensor:
             return left.T.unsqueeze(0) @ right
         out = left.new_zeros(shape)
         if step := _blas_rows(left, shape[1] * shape[2]):
-            part = np.empty_like(array(out), shape=shape[1:])
-            _outer_by_graph(*map(array, (left, right, node_ptr, out)), part, step)
+            _outer_by_graph(*map(array, (left, right, node_ptr, out)), step)
             return out
         slot, owner = _tiling(node_ptr, len(left))
         return out.index_add_(0, owner, _tiled(left, slot, owner).mT @ _tiled(right, slot, owner))
@@ -76,20 +75,12 @@ def _tiled(rows: Tensor, slot: Tensor, owner: Tensor) -> Tensor:
 
 @kernel
 def _outer_by_graph(
-    left: np.ndarray,
-    right: np.ndarray,
-    ptr: np.ndarray,
-    out: np.ndarray,
-    part: np.ndarray,
-    step: int,
+    left: np.ndarray, right: np.ndarray, ptr: np.ndarray, out: np.ndarray, step: int
 ) -> None:
     for graph in range(len(out)):
         for start in range(ptr[graph], ptr[graph + 1], step):
             stop = min(start + step, ptr[graph + 1])
-            np.dot(left[start:stop].T, right[start:stop], part)
-            for row in range(part.shape[0]):
-                for col in range(part.shape[1]):
-                    out[graph, row, col] += part[row, col]
+            out[graph] += left[start:stop].T @ right[start:stop]
 
 
 @kernel

@@ -6,7 +6,6 @@ It is written here because scikit-network's gives another result on each call wi
 import random
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.graph import Graph
@@ -19,8 +18,8 @@ from neuromap_pyg.clustering._search.modules import (
     ANYWHERE,
     MODULE,
     Adjacency,
-    Module,
     Partition,
+    count_in,
     jumps_between,
     next_empty,
     sum_links,
@@ -113,9 +112,10 @@ def _raise_modularity(
             if refining and home.size > node.size:
                 continue
             count = sum_links(links, i, partition, enclosing, near)
-            _add(home, node, -1)
+            count_in(home, node, -1)
             margin = 1e-10 * node.target + 1e-15  # rounding must not move a node
             best, choice = home.link - jumps_between(node, home) + margin, own
+            home.link = 0.0
             for k in range(count):
                 other = modules[near[k]]
                 gain = other.link - jumps_between(node, other)
@@ -125,17 +125,10 @@ def _raise_modularity(
             if best < 0.0 and home.size > 0:
                 empty = next_empty(modules, empty)
                 choice = np.uint32(empty)
-            _add(modules[choice], node, 1)
+            count_in(modules[choice], node, 1)
             labels[i] = choice
             if choice != own and not refining:
                 moved = True
                 for entry in range(links.ptr[i], links.ptr[i + 1]):
                     j = links.col[entry]
                     waiting[j] |= labels[j] != choice
-
-
-@kernel
-def _add(module: Module, node: Module, sign: int) -> None:
-    module.source += sign * node.source
-    module.target += sign * node.target
-    module.size += sign * node.size

@@ -51,7 +51,8 @@ class Level:
         return len(self.nodes)
 
     def singletons(self) -> Partition:
-        return self._partition(np.arange(len(self), dtype=np.uint32), self.nodes.copy())
+        labels = np.arange(len(self), dtype=np.uint32)
+        return self._partition(labels, self.nodes.take(labels))
 
     def partition(self, labels: np.ndarray) -> Partition:
         """From ids below the number of nodes, none of them in two groups."""
@@ -92,9 +93,7 @@ class Level:
         return replace(self, links=links)
 
     def components(self) -> np.ndarray:
-        linked = np.broadcast_to(self.links.weight > 1e-200, self.links.col.shape).astype(
-            np.float64
-        )
+        linked = np.broadcast_to(self.links.weight > 1e-200, self.links.col.shape).astype(float)
         parts = linked, self.links.col.astype(np.int32), self.links.ptr.astype(np.int64)
         matrix = scipy.sparse.csr_matrix(parts, shape=(len(self), len(self)))
         matrix.eliminate_zeros()

@@ -4,9 +4,13 @@ import numpy as np
 
 from neuromap_pyg._kernels.runtime.threads import kernel
 from neuromap_pyg._kernels.sparse.weights import weight_at
-from neuromap_pyg.clustering._search.modules import TINY, Adjacency, jumps_between, module_cost
-
-_u64 = np.uint64
+from neuromap_pyg.clustering._search.modules import (
+    TINY,
+    Adjacency,
+    count_in,
+    jumps_between,
+    module_cost,
+)
 
 
 @kernel
@@ -29,21 +33,18 @@ def sum_modules(
         module.flow += node.flow
         module.exit += node.exit - inside
         module.enter += node.enter - inside
-        module.source += node.source
-        module.target += node.target
-        module.size += node.size
-        module.group = node.group
+        count_in(module, node, 1)
     for module in modules:
         module.cost = module_cost(module)
 
 
 @kernel
 def permutation(count: int, seed: int) -> np.ndarray:
-    """In a quarter of NumPy's time, and the same in every version of it."""
-    order, state = np.empty(count, np.uint32), _u64(seed)
+    """Fisher and Yates' shuffle on Knuth's generator: unlike NumPy's, it will never change."""
+    order, state = np.empty(count, np.uint32), np.uint64(seed)
     for i in range(count):
-        state = state * _u64(6364136223846793005) + _u64(1442695040888963407)
-        swap = ((state >> _u64(32)) * _u64(i + 1)) >> _u64(32)
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        swap = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
         order[i] = order[swap]
         order[swap] = i
     return order
@@ -63,19 +64,18 @@ def contract_links(links: Adjacency, parent: np.ndarray, count: int, coarse: Adj
     coarse.ptr[0] = 0
     for row in range(count):
         i = first_member[row]
-        sums[row] = 1.0  # as if listed already, which leaves the links inside out
         while i != end:
             for entry in range(links.ptr[i], links.ptr[i + 1]):
                 other = parent[links.col[entry]]
-                coarse.col[size] = other
-                size += np.uint64(sums[other] == 0.0)
-                sums[other] += weight_at(links.weight, entry) + TINY
+                if other != row:
+                    coarse.col[size] = other
+                    size += np.uint64(sums[other] == 0.0)
+                    sums[other] += weight_at(links.weight, entry) + TINY
             i = next_member[i]
         coarse.ptr[row + 1] = size
         for entry in range(coarse.ptr[row], size):
             coarse.weight[entry] = sums[coarse.col[entry]]
             sums[coarse.col[entry]] = 0.0
-        sums[row] = 0.0
 
 
 @kernel

@@ -5,7 +5,6 @@ nats, is Σ f(index_rates) + Σ module.cost with f(x) = x ln x. A two-level sear
 nodes; in a batch or a tree each graph or parent module is one, and no link joins two of them.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +35,7 @@ ANYWHERE = np.empty(0, np.uint32)
 
 
 class Adjacency(NamedTuple):
-    """Symmetric links in CSR form. Ids are unsigned, which spares Numba a test for negative ones."""
+    """Symmetric links in CSR form. Unsigned ids spare Numba its test for negative ones."""
 
     ptr: np.ndarray  #: uint64
     col: np.ndarray  #: uint32
@@ -63,19 +62,15 @@ class Partition(NamedTuple):
         return inner + xlogx(self.index_rates)
 
 
-def xlogx(x: np.ndarray) -> np.ndarray:
+@kernel
+def xlogx(x: Any) -> Any:
+    """Of a number or an array."""
     return x * np.log(np.maximum(x, TINY))
 
 
 @kernel
-def scalar_xlogx(x: float) -> float:
-    return x * math.log(x) if x > 0.0 else 0.0
-
-
-@kernel
 def module_cost(module: Module) -> float:
-    used = module.flow + module.exit
-    return scalar_xlogx(used) - scalar_xlogx(module.exit) - scalar_xlogx(module.enter)
+    return xlogx(module.flow + module.exit) - xlogx(module.exit) - xlogx(module.enter)
 
 
 @kernel
@@ -84,14 +79,25 @@ def jumps_between(node: Module, module: Module) -> float:
     return node.source * module.target + node.target * module.source
 
 
+@kernel
+def count_in(module: Module, node: Module, sign: int) -> None:
+    """Add or take away what does not depend on the links between them."""
+    module.size += sign * node.size
+    module.source += sign * node.source
+    module.target += sign * node.target
+    module.group = node.group
+
+
 @kernel(inline="always")
 def sum_links(
     links: Adjacency, i: int, partition: Partition, enclosing: np.ndarray, near: np.ndarray
 ) -> int:
     """Add node i's links to the `link` of the modules at their ends, and list those in `near`.
 
-    Returns their number. Given labels as `enclosing`, only the links inside node i's label count.
+    The list leaves out the node's own module, and its length is returned. Given labels as
+    `enclosing`, only the links inside the node's label count.
     """
+    partition.modules[partition.labels[i]].link = TINY  # as if listed already
     count = np.uint64(0)
     for entry in range(links.ptr[i], links.ptr[i + 1]):
         j = links.col[entry]

@@ -12,11 +12,12 @@ from neuromap_pyg.clustering._search.modules import (
     Adjacency,
     Module,
     Partition,
+    count_in,
     jumps_between,
     module_cost,
     next_empty,
-    scalar_xlogx,
     sum_links,
+    xlogx,
 )
 
 _MAX_SWEEPS = 30
@@ -69,7 +70,6 @@ def move_nodes(
                 continue
             count = sum_links(links, i, partition, enclosing, near)
             inside = home.link
-            home.link = 0.0
             if teleports:
                 inside += jumps_between(node, home) - jumps_between(node, node)
                 # Jumps join all nodes; one module that no link leads to stands for the rest.
@@ -78,6 +78,10 @@ def move_nodes(
                     near[count] = labels[previous]
                     count += np.uint64(modules[labels[previous]].link == 0.0)
                 previous = i
+            home.link = 0.0
+            if alone and count == 0:
+                slack[i] = TINY
+                continue
 
             index_slope = _rough_slope(partition.index_rates[node.group])
             stay = node.cost
@@ -88,8 +92,6 @@ def move_nodes(
             choice, joined = own, 0.0
             for k in range(count):
                 label = near[k]
-                if label == own:
-                    continue
                 other = modules[label]
                 link = other.link + jumps_between(node, other) if teleports else other.link
                 other.link = 0.0
@@ -123,36 +125,24 @@ def _move_if_shorter(
     node: Module, home: Module, inside: float, other: Module, joined: float, index_rates: np.ndarray
 ) -> bool:
     """`inside` and `joined` are the flows between the node and the two modules."""
-    rest, union = _without(home, node, inside), _with(other, node, joined)
+    rest = _without(home, node, inside)
+    union = _Rates(
+        other.flow + node.flow, other.exit + node.exit - joined, other.enter + node.enter - joined
+    )
     rest_cost, union_cost = module_cost(rest), module_cost(union)
     rate = index_rates[node.group]
     new_rate = rate + inside - joined
     change = union_cost - other.cost + rest_cost - home.cost
-    change += scalar_xlogx(new_rate) - scalar_xlogx(rate)
+    change += xlogx(new_rate) - xlogx(rate)
     if change >= -1e-9 * (node.exit + node.enter) - 1e-15:
         return False
     index_rates[node.group] = new_rate
-    _store(home, rest, rest_cost, node, -1)
-    _store(other, union, union_cost, node, 1)
+    home.flow, home.exit, home.enter = rest.flow, rest.exit, rest.enter
+    other.flow, other.exit, other.enter = union.flow, union.exit, union.enter
+    home.cost, other.cost = rest_cost, union_cost
+    count_in(home, node, -1)
+    count_in(other, node, 1)
     return True
-
-
-@kernel(fastmath=_FAST)
-def _store(module: Module, rates: _Rates, cost: float, node: Module, sign: int) -> None:
-    module.flow, module.exit, module.enter = rates.flow, rates.exit, rates.enter
-    module.cost, module.group = cost, node.group
-    module.size += sign * node.size
-    module.source += sign * node.source
-    module.target += sign * node.target
-    if module.size == 0:
-        module.source = module.target = 0.0
-
-
-@kernel(fastmath=_FAST)
-def _with(module: Module, node: Module, link: float) -> _Rates:
-    return _Rates(
-        module.flow + node.flow, module.exit + node.exit - link, module.enter + node.enter - link
-    )
 
 
 @kernel(fastmath=_FAST)

@@ -1,0 +1,28 @@
+"""Run Python on torch's own OpenMP threads, through libgomp's entry point.
+
+After each op those threads spin for milliseconds, and take the cores from any others. With a pool
+of Python's threads the loss and its gradient take 1.4 to 1.5 times as long at 20,000 nodes.
+"""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable
+
+import torch
+
+_Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_parallel = None
+if sys.platform == "linux":
+    _parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+_process = os.getpid()
+
+
+def has_torch_threads() -> bool:
+    return _parallel is not None and os.getpid() == _process  # a fork leaves the threads behind
+
+
+def run_on_torch_threads(task: Callable[[], None]) -> None:
+    """Call `task`, which must not raise, once on each of them."""
+    assert _parallel is not None
+    _parallel(_Task(lambda _: task()), None, torch.get_num_threads(), 0)
