@@ -15,11 +15,7 @@ from neuromap_pyg.clustering._search.modules import (
 
 @kernel
 def sum_modules(
-    links: Adjacency,
-    nodes: np.ndarray,
-    labels: np.ndarray,
-    modules: np.ndarray,
-    loops_count: bool,
+    links: Adjacency, nodes: np.ndarray, labels: np.ndarray, modules: np.ndarray, loops_count: bool
 ) -> None:
     """Add the nodes up into zeroed `modules`; `loops_count` if their exits include self-loops."""
     for i in range(len(nodes)):
@@ -80,10 +76,7 @@ def contract_links(links: Adjacency, parent: np.ndarray, count: int, coarse: Adj
 
 @kernel
 def adopt_labels(
-    links: Adjacency,
-    new_labels: np.ndarray,
-    labels: np.ndarray,
-    slack: np.ndarray,
+    links: Adjacency, new_labels: np.ndarray, labels: np.ndarray, slack: np.ndarray
 ) -> None:
     """Take over `new_labels`, and wake the nodes that changed and those they left behind."""
     for i in range(len(labels)):

@@ -21,6 +21,7 @@ from neuromap_pyg.clustering._search.modules import (
 )
 
 _MAX_SWEEPS = 30
+_NEW_MODULE = -1
 # A node is visited again once links of this share of its lead over the next module have moved.
 _SLACK_PER_NAT = 0.15
 # How far `_rough_rise` may be off, in nats per unit of the node's exit and enter flow.
@@ -54,7 +55,7 @@ def move_nodes(
     Candidates are ranked roughly; the best is taken only if the exact codelength falls. Given
     labels as `enclosing`, one sweep refines them: lone nodes join modules inside their label.
     """
-    labels, modules = partition.labels, partition.modules
+    labels, modules, index_rates = partition.labels, partition.modules, partition.index_rates
     refining = len(enclosing) > 0
     near = np.empty(len(nodes) + 2, np.uint32)
     empty, previous = 0, order[0]
@@ -63,8 +64,7 @@ def move_nodes(
         for i in order:
             if slack[i] > 0.0:
                 continue
-            node, own = nodes[i], labels[i]
-            home = modules[own]
+            node, home = nodes[i], modules[labels[i]]
             alone = home.size == node.size
             if refining and not alone:
                 continue
@@ -83,32 +83,18 @@ def move_nodes(
                 slack[i] = TINY
                 continue
 
-            index_slope = _rough_slope(partition.index_rates[node.group])
+            index_slope = _rough_slope(index_rates[node.group])
             stay = node.cost
             if not alone:
                 stay = _rough_rise(_without(home, node, inside), node, inside, index_slope)
-            # Unless a module beats that, the node would start one of its own.
-            best, second = (1e300 if alone else node.cost), 1e300
-            choice, joined = own, 0.0
-            for k in range(count):
-                label = near[k]
-                other = modules[label]
-                link = other.link + jumps_between(node, other) if teleports else other.link
-                other.link = 0.0
-                rise = _rough_rise(other, node, link, index_slope)
-                second = min(second, max(rise, best))
-                if rise < best:
-                    best, choice, joined = rise, label, link
+            choice, joined, best, second = _rank(node, alone, modules, near[:count], index_slope)
             slack[i] = _SLACK_PER_NAT * abs(best - stay) + TINY
             if best > stay + _ROUGHNESS * (node.exit + node.enter):
                 continue
 
-            if choice == own:
-                empty = next_empty(modules, empty)
-                choice = np.uint32(empty)
-            if not _move_if_shorter(
-                node, home, inside, modules[choice], joined, partition.index_rates
-            ):
+            if choice == _NEW_MODULE:
+                choice = empty = next_empty(modules, empty)
+            if not _move_if_shorter(node, home, inside, modules[choice], joined, index_rates):
                 continue
             labels[i], settled = choice, False
             if not refining:
@@ -118,6 +104,24 @@ def move_nodes(
                     slack[j] -= (labels[j] != choice) * weight_at(links.weight, entry)
         if settled:
             break
+
+
+@kernel(fastmath=_FAST, inline="always")
+def _rank(
+    node: Module, alone: bool, modules: np.ndarray, candidates: np.ndarray, index_slope: float
+) -> tuple[int, float, float, float]:
+    """The best module, the flow between it and `node`, its rise, and the next best's rise."""
+    choice, joined = _NEW_MODULE, 0.0
+    best, second = (1e300 if alone else node.cost), 1e300
+    for label in candidates:
+        other = modules[label]
+        link = other.link + jumps_between(node, other)
+        other.link = 0.0
+        rise = _rough_rise(other, node, link, index_slope)
+        second = min(second, max(rise, best))
+        if rise < best:
+            choice, joined, best = label, link, rise
+    return choice, joined, best, second
 
 
 @kernel(fastmath=_FAST)
@@ -171,8 +175,8 @@ def _rough_rise(module: Module, node: Module, link: float, index_slope: float) -
 def _rough_slope(x: float) -> float:
     """1 + ln |x|, the derivative of x ln x, to three decimals.
 
-    Read as an integer, a float is its binary logarithm but for a bias and a bow between powers of
-    two, which the table takes out.
+    Read as an integer, a float is its binary logarithm, scaled, shifted, and linear between
+    powers of two. The table corrects that by the mantissa's first nine bits.
     """
     bits = np.float64(abs(x)).view(np.int64)
     return bits * (2.0**-52 * math.log(2)) + _SLOPE_OFFSETS[np.uint64(bits >> 43 & 511)]
