@@ -91,7 +91,7 @@ def count_in(module: Module, node: Module, sign: int) -> None:
 @kernel(inline="always")
 def sum_links(
     links: Adjacency, i: int, partition: Partition, enclosing: np.ndarray, near: np.ndarray
-) -> int:
+) -> np.uint64:
     """Add node i's links to the `link` of the modules at their ends, and list those in `near`.
 
     The list leaves out the node's own module, and its length is returned. Given labels as
