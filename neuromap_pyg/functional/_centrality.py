@@ -3,34 +3,18 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.checks import check_same_device, checked_weights
-from neuromap_pyg._graph.convert import to_graph
+from neuromap_pyg._graph.convert import GraphLike, to_graph
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg._graph.per_graph import (
-    divide,
-    l1_normalised,
-    node_bounds,
-    over_graph,
-    scaled_near_one,
-)
-from neuromap_pyg._kernels.runtime.arrays import (
-    Array,
-    as_tensor,
-    column_lengths,
-    namespace,
-    ones,
-    row_lengths,
-    view,
-)
+from neuromap_pyg._graph.per_graph import divide, graph_max, scaled_near_one
 from neuromap_pyg._kernels.runtime.backend import backend_for
 from neuromap_pyg._kernels.solvers import lanczos
-from neuromap_pyg._kernels.solvers.arnoldi import arnoldi, times
-from neuromap_pyg._kernels.solvers.longest_paths import longest_path_ends
+from neuromap_pyg._kernels.solvers.arnoldi import arnoldi
 from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.spmm import matvec
 from neuromap_pyg.functional._random_walk import ConvergenceError, visit_rates
 
 SCALES = (None, "mean", "max", "log", "standard")
@@ -47,7 +31,7 @@ class HITS(NamedTuple):
 
 @torch.compiler.disable
 def pagerank(
-    adj: Tensor | Graph,
+    adj: GraphLike,
     edge_weight: Tensor | None = None,
     num_nodes: int | None = None,
     *,
@@ -57,39 +41,46 @@ def pagerank(
     tolerance: float | None = None,
     scale: str | None = None,
 ) -> Tensor:
-    """PageRank [N] (Brin and Page, 1998): r ∝ (I − damping · Tᵀ)⁻¹ v, summing to 1 per graph.
+    """`PageRank <https://doi.org/10.1016/S0169-7552(98)00110-X>`__: r ∝ (I − damping · Tᵀ)⁻¹ v.
 
-    T is A with rows scaled to sum to 1. Dangling nodes jump by v. Gradients reach the weights
-    and `personalization`.
+    T is A with rows scaled to sum to 1. Dangling nodes jump by v.
 
     Args:
+        adj: A `Data`, a `Batch`, an `edge_index` [2, E], a matrix [N, N] or a NetworkX graph.
+        edge_weight: Non-negative weights [E].
+        num_nodes: N, where `adj` does not state it.
+        batch: The graph of each node [N].
         damping: The probability of following a link, in [0, 1).
         personalization: v [N], non-negative and not all zero in any graph. Uniform by default.
         tolerance: A bound on each graph's L1 error: 1e-6, or 1e-12 with float64 weights.
-        scale: See `centrality`.
+        scale: None, "mean", "max", "log" or "standard"; see `centrality`.
+
+    Returns:
+        Scores [N] that sum to 1 in each graph. Gradients reach the weights and `personalization`.
+
+    Example:
+        >>> import torch
+        >>> pagerank(torch.tensor([[0, 1], [2, 2]]))
+        tensor([0.2128, 0.2128, 0.5745])
     """
     check_damping(damping)
     graph = to_graph(adj, edge_weight, num_nodes, batch)
-    dtype, recorded = graph.dtype, graph.requires_grad
-    if personalization is None:
-        target = _ones(graph)
-        target = as_tensor(target) if recorded else target
-    else:
+    dtype, target = graph.dtype, None
+    if personalization is not None:
         check_same_device(adj=graph.outgoing.ptr, personalization=personalization)
         target = checked_weights(personalization, graph.num_nodes, "personalization")
         dtype, target = torch.promote_types(dtype, target.dtype), target.double()
-        target = target if recorded or target.requires_grad else view(target)
-        total = over_graph(graph, target)
-        if namespace(target).any(total == 0):
+        total = graph.graph_total(target)
+        if (total == 0).any():
             raise ValueError("personalization must have a positive value in every graph")
         target = target / total
     scores = _pagerank(graph, _tolerance(tolerance, dtype), damping, target)
-    return as_tensor(_rescale(graph, scores, scale), dtype)
+    return _rescale(graph, scores, scale).to(dtype)
 
 
 @torch.compiler.disable
 def hits(
-    adj: Tensor | Graph,
+    adj: GraphLike,
     edge_weight: Tensor | None = None,
     num_nodes: int | None = None,
     *,
@@ -97,20 +88,35 @@ def hits(
     tolerance: float | None = None,
     scale: str | None = None,
 ) -> HITS:
-    """Hubs [N] and authorities [N] (Kleinberg, 1999), each summing to 1 per graph.
+    """`Hubs and authorities <https://doi.org/10.1145/324133.324140>`__, outside autograd.
 
     They are the limit of a ← Aᵀh, h ← A a from h = 1, which also fixes them where the top
-    singular value is repeated. Without links both are uniform. See `centrality` for the options.
+    singular value is repeated. Without links both are uniform.
+
+    Args:
+        adj: A `Data`, a `Batch`, an `edge_index` [2, E], a matrix [N, N] or a NetworkX graph.
+        edge_weight: Non-negative weights [E].
+        num_nodes: N, where `adj` does not state it.
+        batch: The graph of each node [N].
+        tolerance: The L1 error to iterate to: 1e-6, or 1e-12 with float64 weights.
+        scale: None, "mean", "max", "log" or "standard"; see `centrality`.
+
+    Returns:
+        The named tuple of `hubs` [N] and `authorities` [N]. Each sums to 1 in each graph.
+
+    Example:
+        >>> import torch
+        >>> hits(torch.tensor([[0, 1], [2, 2]])).hubs
+        tensor([0.5000, 0.5000, 0.0000])
     """
-    graph = to_graph(adj, edge_weight, num_nodes, batch)
-    hubs, authorities = _hits(graph, _tolerance(tolerance, graph.dtype))
-    hubs, authorities = _rescale(graph, hubs, scale), _rescale(graph, authorities, scale)
-    return HITS(as_tensor(hubs, graph.dtype), as_tensor(authorities, graph.dtype))
+    graph = to_graph(adj, edge_weight, num_nodes, batch).detach()
+    both = _hits(graph, _tolerance(tolerance, graph.dtype))
+    return HITS(*(_rescale(graph, scores, scale).to(graph.dtype) for scores in both))
 
 
 @torch.compiler.disable
 def centrality(
-    adj: Tensor | Graph,
+    adj: GraphLike,
     edge_weight: Tensor | None = None,
     num_nodes: int | None = None,
     *,
@@ -119,24 +125,36 @@ def centrality(
     tolerance: float | None = None,
     scale: str | None = None,
 ) -> Tensor:
-    """One score per node [N], outside autograd.
+    """PageRank, HITS, degree or `eigenvector <https://doi.org/10.1080/0022250X.1972.9989806>`__.
 
     Args:
+        adj: A `Data`, a `Batch`, an `edge_index` [2, E], a matrix [N, N] or a NetworkX graph.
+        edge_weight: Non-negative weights [E].
+        num_nodes: N, where `adj` does not state it.
         measure: "pagerank"; "hub" or "authority" (see `hits`); "eigenvector", the limit of
             x ← x + Aᵀx from x = 1, with L2 norm 1; "out_degree", "in_degree" or their sum
             "degree", which add up the weights if there are any.
+        batch: The graph of each node [N].
         tolerance: The L1 error to iterate to: 1e-6, or 1e-12 with float64 weights.
         scale: Raw scores are near 1/N, which suits no network. Per graph, "mean" divides by the
             mean, "max" by the maximum, "log" gives log(1 + score / mean), and "standard" gives
             mean 0 and variance 1.
 
+    Returns:
+        Scores [N], outside autograd.
+
     Raises:
         ConvergenceError: If an iteration does not reach the tolerance.
+
+    Example:
+        >>> import torch
+        >>> centrality(torch.tensor([[0, 1, 1], [2, 2, 0]]), measure="in_degree", scale="max")
+        tensor([0.5000, 0.0000, 1.0000])
     """
     check_choice("measure", measure, MEASURES)
-    graph = to_graph(adj, edge_weight, num_nodes, batch)
+    graph = to_graph(adj, edge_weight, num_nodes, batch).detach()
     scores = MEASURES[measure](graph, _tolerance(tolerance, graph.dtype))
-    return as_tensor(_rescale(graph, scores, scale), graph.dtype)
+    return _rescale(graph, scores, scale).to(graph.dtype)
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
@@ -157,14 +175,17 @@ def _tolerance(tolerance: float | None, dtype: torch.dtype) -> float:
     return tolerance
 
 
-def _ones(graph: Graph) -> Array:
-    return ones(graph.outgoing.ptr, graph.num_nodes)
+def _ones(graph: Graph) -> Tensor:
+    return torch.ones(graph.num_nodes, dtype=torch.float64, device=graph.device)
 
 
-def _pagerank(graph: Graph, tolerance: float, damping: float = 0.85, target: Array = None) -> Array:
+def _pagerank(
+    graph: Graph, tolerance: float, damping: float = 0.85, target: Tensor | None = None
+) -> Tensor:
+    target = _ones(graph) if target is None else target
     # Scaling to sum to 1 can double the error, and rounding to float32 adds a little.
-    rates = visit_rates(graph, _ones(graph) if target is None else target, damping, tolerance / 2.2)
-    return l1_normalised(graph, rates)
+    rates = visit_rates(graph, target, damping, tolerance / 2.2).abs()
+    return rates / graph.graph_total(rates)
 
 
 def _safe_to_square(graph: Graph) -> Graph:
@@ -174,104 +195,96 @@ def _safe_to_square(graph: Graph) -> Graph:
     return Graph(scaled_near_one(graph.outgoing, graph_of), graph.batch, graph.num_graphs)
 
 
-def _hits(graph: Graph, tolerance: float) -> tuple[Array, Array]:
+def _hits(graph: Graph, tolerance: float) -> tuple[Tensor, Tensor]:
     graph = _safe_to_square(graph)
-    uniform = _ones(graph)
-    size = over_graph(graph, uniform)
 
-    def shares(scores: Array) -> Array:
-        total = over_graph(graph, scores)
-        return (scores + (total == 0)) / (total + (total == 0) * size)  # uniform without links
+    def normalised(scores: Tensor) -> Tensor:
+        scores = scores + (graph.graph_total(scores) == 0)  # uniform without links
+        return scores / graph.graph_total(scores)
 
     factors = [graph.outgoing, graph.incoming]
-    start = shares(times(factors[1], uniform))
-    authorities = shares(_leading_vector(graph, factors, start, tolerance, "HITS"))
-    return shares(times(graph.outgoing, authorities)), authorities
+    start = normalised(graph.incoming.row_sums())
+    authorities = normalised(_leading_vector(graph, factors, start, tolerance, "HITS"))
+    return normalised(matvec(graph.outgoing, authorities)), authorities
 
 
-def _eigenvector(graph: Graph, tolerance: float) -> Array:
+def _eigenvector(graph: Graph, tolerance: float) -> Tensor:
     graph = _safe_to_square(graph)
     start = _ones(graph) if graph.is_symmetric else _past_acyclic_part(graph)
     scores = _leading_vector(graph, [graph.incoming], start, tolerance, "eigenvector centrality")
-    return scores / over_graph(graph, scores * scores) ** 0.5
+    return scores / graph.graph_total(scores * scores).sqrt()
 
 
-def _past_acyclic_part(graph: Graph) -> Array:
-    """Power iteration, for as long as it turns scores to zero.
+def _past_acyclic_part(graph: Graph) -> Tensor:
+    """Power iteration, on the nodes that each step turns to zero, for as long as there are any.
 
     That leaves the nodes which a cycle reaches or, without cycles, the limit itself.
     """
-    scores = _ones(graph)
-    if isinstance(scores, np.ndarray):  # spares a product for each link of the longest path
-        scores = longest_path_ends(graph.outgoing, node_bounds(graph))
-    support = int((scores > 0).sum())
-    for _ in range(_MAX_STEPS):
-        image = times(graph.incoming, scores)
-        total = over_graph(graph, image)
-        scores = divide(image, total) + scores * (total == 0)
-        before, support = support, int((scores > 0).sum())
-        if support == before:
-            break
-    return scores
+    links = graph.outgoing.without_zeros()
+    log_weight = links.values(torch.float64).log()
+    waiting = torch.bincount(links.col, minlength=graph.num_nodes)
+    # Each node's longest paths: their length, and the logarithm of their total weight.
+    depth, log_total = torch.zeros_like(waiting), log_weight.new_zeros(graph.num_nodes)
+    sources = (waiting == 0).nonzero()[:, 0]
+    while len(sources):
+        source, entry = links.entries_of(sources)
+        targets, slot, count = links.col[entry].unique(return_inverse=True, return_counts=True)
+        offer = log_total[sources[source]] + log_weight[entry]
+        best = offer.new_full(targets.shape, -torch.inf).scatter_reduce(0, slot, offer, "amax")
+        total = torch.zeros_like(best).index_add(0, slot, (offer - best[slot]).exp())
+        depth[targets], log_total[targets] = depth[sources[0]] + 1, best + total.log()
+        waiting[targets] -= count
+        sources = targets[waiting[targets] == 0]
+    log_total = log_total.where(depth == graph_max(graph, depth), -torch.inf)
+    limit = (log_total - graph_max(graph, log_total)).exp()
+    return limit.where(graph.graph_total(waiting) == 0, (waiting > 0).double())
 
 
 def _leading_vector(
-    graph: Graph, factors: list[Csr], start: Array, tolerance: float, name: str
-) -> Array:
+    graph: Graph, factors: list[Csr], start: Tensor, tolerance: float, name: str
+) -> Tensor:
     if graph.num_nodes == 0:
         return start
-    vector: Array
-    if isinstance(start, np.ndarray) and (len(factors) == 2 or graph.is_symmetric):
-        vector = lanczos.leading_vector(factors, start, node_bounds(graph), tolerance, _MAX_STEPS)
+    if backend_for(start) == "numba" and (len(factors) == 2 or graph.is_symmetric):
+        vector = lanczos.leading_vector(factors, start, graph.node_ptr, tolerance, _MAX_STEPS)
     else:
-        vector = arnoldi(factors, as_tensor(start), graph.node_ptr, tolerance, _MAX_STEPS // 10)
-        vector = None if vector is None else view(vector)
+        vector = arnoldi(factors, start, graph.node_ptr, tolerance, _MAX_STEPS // 10)
     if vector is None:
         raise ConvergenceError(
             f"{name} did not converge to {tolerance:g}: the two leading eigenvalues are too "
             "close; raise the tolerance or use PageRank"
         )
-    return abs(vector)
+    return vector.abs()
 
 
-def _out_degree(graph: Graph, tolerance: float) -> Array:
-    links = graph.outgoing
-    return row_lengths(links) if links.weight is None else times(links, _ones(graph))
-
-
-def _in_degree(graph: Graph, tolerance: float) -> Array:
-    links = graph.outgoing
-    if backend_for(links.ptr) != "numba":
-        return times(graph.incoming, _ones(graph))
-    if links.weight is None:
-        return column_lengths(links)
-    return np.bincount(links.pattern[1], view(links.weight), graph.num_nodes).astype(np.float64)
+def _in_degree(graph: Graph) -> Tensor:
+    if graph.outgoing.weight is None:
+        return torch.bincount(graph.outgoing.col, minlength=graph.num_nodes).double()
+    return graph.incoming.row_sums()
 
 
 #: Each takes a graph and a tolerance, and gives float64 scores.
-MEASURES: dict[str, Callable[[Graph, float], Array]] = {
+MEASURES: dict[str, Callable[[Graph, float], Tensor]] = {
     "pagerank": _pagerank,
     "hub": lambda graph, tolerance: _hits(graph, tolerance)[0],
     "authority": lambda graph, tolerance: _hits(graph, tolerance)[1],
     "eigenvector": _eigenvector,
-    "degree": lambda graph, tolerance: _out_degree(graph, tolerance) + _in_degree(graph, tolerance),
-    "in_degree": _in_degree,
-    "out_degree": _out_degree,
+    "degree": lambda graph, _: graph.outgoing.row_sums() + _in_degree(graph),
+    "in_degree": lambda graph, _: _in_degree(graph),
+    "out_degree": lambda graph, _: graph.outgoing.row_sums(),
 }
 
 
-def _rescale(graph: Graph, scores: Array, scale: str | None) -> Array:
+def _rescale(graph: Graph, scores: Tensor, scale: str | None) -> Tensor:
+    check_choice("scale", scale, SCALES)
     if scale is None:
         return scores
-    check_choice("scale", scale, SCALES)
     if scale == "max":
-        return divide(scores, over_graph(graph, scores, "max"))
-    xp = namespace(scores)
-    size = over_graph(graph, xp.ones_like(scores))
-    relative = divide(scores, over_graph(graph, scores) / size)
+        return divide(scores, graph_max(graph, scores))
+    size = graph.graph_total(torch.ones_like(scores))
+    relative = divide(scores, graph.graph_total(scores) / size)
     if scale != "standard":
-        return xp.log1p(relative) if scale == "log" else relative
-    centred = relative - over_graph(graph, relative) / size
-    variance = over_graph(graph, centred * centred) / size
-    varies = variance > _NOISE_VARIANCE
-    return centred * varies / (variance + (variance <= _NOISE_VARIANCE)) ** 0.5
+        return relative.log1p() if scale == "log" else relative
+    centred = relative - graph.graph_total(relative) / size
+    variance = graph.graph_total(centred * centred) / size
+    return centred / variance.where(variance > _NOISE_VARIANCE, torch.inf).sqrt()

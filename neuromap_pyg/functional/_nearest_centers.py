@@ -7,28 +7,22 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.checks import check_same_device, checked_weights
-from neuromap_pyg._graph.convert import to_graph, to_links
-from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg._graph.per_graph import over_graph
+from neuromap_pyg._graph.convert import GraphLike, to_links
+from neuromap_pyg._graph.graph import Graph, Links
+from neuromap_pyg._graph.per_graph import graph_max
 from neuromap_pyg._kernels.neighborhoods.nearest_sources import (
     first_to_reach,
     group_by_source,
     nearest_sources,
 )
-from neuromap_pyg._kernels.runtime.arrays import (
-    Array,
-    as_tensor,
-    check_fits,
-    namespace,
-    sort_runs,
-    view,
-)
+from neuromap_pyg._kernels.runtime.arrays import check_fits
 from neuromap_pyg._kernels.sparse import csr_build
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.functional._centrality import DIRECTIONS, MEASURES, check_choice
 
 _TOLERANCE = 1e-12  # of the centrality, far below what counts as a tie
 _BYTES_PER_LABEL = 64
+_REVERSED = {"out": "in", "in": "out", "all": "all"}
 
 
 class Memberships(NamedTuple):
@@ -39,7 +33,7 @@ class Memberships(NamedTuple):
 
 @torch.compiler.disable
 def nearest_centers(
-    adj: Tensor,
+    adj: GraphLike,
     edge_weight: Tensor | None = None,
     num_nodes: int | None = None,
     *,
@@ -51,57 +45,67 @@ def nearest_centers(
     direction: str = "out",
     edge_length: Tensor | None = None,
 ) -> Memberships:
-    """The hyperedges of `CentralityLifting`, which describes the options.
+    """The hyperedges of the `centrality lifting <https://arxiv.org/abs/2409.05211>`__.
 
-    `centrality` names a measure or holds scores [N]. `edge_length` [E] replaces 1 / weight.
     One search finds all distances, in O(num_nearest · E · log N) time.
+
+    Args:
+        adj: A `Data`, a `Batch`, an `edge_index` [2, E], a matrix [N, N] or a NetworkX graph.
+        edge_weight: Non-negative weights [E].
+        num_nodes: N, where `adj` does not state it.
+        batch: The graph of each node [N].
+        ratio: The best ⌊ratio · (N − 1)⌋ + 1 nodes of each graph are centres.
+        num_nearest: How many centres every other node joins.
+        centrality: A measure of `centrality`, or scores [N].
+        cover: While some node reaches no centre, make the best such node one.
+        direction: Paths follow the links "out" of a node to the centre, "in" from it, or "all".
+        edge_length: Positive lengths [E], in place of 1 / weight.
+
+    Returns:
+        The named tuple of `center_index` [M], ascending; `hyperedge_index` [2, I], sorted by
+        hyperedge and then node; and each incidence's `distance` [I] to its centre.
+
+    Example:
+        >>> import torch
+        >>> result = nearest_centers(torch.tensor([[0, 1], [1, 2]]))
+        >>> result.center_index, result.distance
+        (tensor([2]), tensor([2., 1., 0.]))
     """
-    graph = to_graph(adj, edge_weight, num_nodes, batch)
-    options = ratio, num_nearest, centrality, cover, direction, edge_length
-    return Memberships(*map(as_tensor, find_memberships(graph, adj, *options)))
+    check_lifting(ratio, num_nearest, direction)
+    links = to_links(adj, edge_weight, num_nodes, batch)
+    return find_memberships(links, ratio, num_nearest, centrality, cover, direction, edge_length)
 
 
 def find_memberships(
-    graph: Graph,
-    adj: Tensor,
+    links: Links,
     ratio: float,
     num_nearest: int,
     centrality: str | Tensor,
     cover: bool,
     direction: str,
     edge_length: Tensor | None,
-) -> tuple[Array, Array, Array]:
-    """`nearest_centers` of the `graph` made from `adj`, as its back end holds them."""
-    check_lifting(ratio, num_nearest, direction)
+) -> Memberships:
+    """`nearest_centers` of checked links."""
+    graph = Graph.from_links(links).detach()
     order = _best_first(graph, centrality)
-    links = _search_links(graph, adj, edge_length, direction)
-    xp = namespace(order)
+    strengths = graph.outgoing if edge_length is None else _given_lengths(links, edge_length)
+    # The search runs from the centres, and the stronger of two opposite links is the shorter.
+    steps = strengths.without_zeros().following(_REVERSED[direction])
+    if steps.weight is not None:
+        steps = steps.with_weight(1 / steps.weight.double())
 
-    # `order` keeps each graph's nodes together, so its top places are known.
-    if graph.batch is None:
-        top = order[: int(_last_place(ratio, len(order))) + 1]
-    else:
-        ptr, graph_of = view(graph.node_ptr), view(graph.batch)
-        place = xp.arange(len(order), device=order.device) - ptr[graph_of]
-        size = xp.asarray(ptr[1:] - ptr[:-1], dtype=float)[graph_of]
-        top = order[place <= _last_place(ratio, size)]
-    chosen = first_to_reach(links, order) if cover else order < 0
-    chosen[top] = True
-    centers = xp.where(chosen)[0]
-
+    chosen = first_to_reach(steps, order) if cover else order < 0
+    centers = chosen.index_fill_(0, _top_nodes(graph, order, ratio), True).nonzero().flatten()
     most = len(centers)
     if graph.batch is not None and most:
-        most = int(xp.bincount(graph_of[centers]).max())
+        most = int(graph.batch[centers].bincount().max())
     count = max(min(int(num_nearest), most), 1)
-    labels = len(order) * count
-    check_fits(
-        labels * _BYTES_PER_LABEL, graph.device, f"{labels:,} incidences", "lower num_nearest"
-    )
-    index, distance = group_by_source(*nearest_sources(links, centers, count), centers)
+    size = graph.num_nodes * count
+    check_fits(size * _BYTES_PER_LABEL, graph.device, f"{size:,} incidences", "lower num_nearest")
+
+    index, distance = group_by_source(*nearest_sources(steps, centers, count))
     dtype = graph.dtype if edge_length is None else edge_length.dtype
-    if dtype is not torch.float64:
-        distance = xp.asarray(distance, dtype=xp.float32)
-    return centers, index, distance
+    return Memberships(centers, index, distance if dtype == torch.float64 else distance.float())
 
 
 def check_lifting(ratio: float, num_nearest: int, direction: str) -> None:
@@ -112,18 +116,24 @@ def check_lifting(ratio: float, num_nearest: int, direction: str) -> None:
     check_choice("direction", direction, DIRECTIONS)
 
 
-def _last_place(ratio: float, size: Array) -> Array:
-    return ratio * (size - 1) * (1 + 1e-12)  # 0.29 · 100 is 28.999…
+def _top_nodes(graph: Graph, order: Tensor, ratio: float) -> Tensor:
+    ratio *= 1 + 1e-12  # 0.29 · 100 is 28.999…
+    if graph.batch is None:
+        return order[: int(ratio * (graph.num_nodes - 1)) + 1]
+    # `order` keeps each graph's nodes together.
+    place = torch.arange(graph.num_nodes, device=graph.device) - graph.node_ptr[graph.batch]
+    size = graph.node_ptr.diff().double()[graph.batch]
+    return order[place <= ratio * (size - 1)]
 
 
-def _best_first(graph: Graph, centrality: str | Tensor) -> Array:
+def _best_first(graph: Graph, centrality: str | Tensor) -> Tensor:
     """Nodes by graph, then falling score, then id. Scores equal but for noise are ties."""
-    floor: Array = None
     if isinstance(centrality, str):
         check_choice("centrality", centrality, MEASURES)
-        scores, noise = MEASURES[centrality](graph, _TOLERANCE), 1e-9
+        scores = MEASURES[centrality](graph, _TOLERANCE)
+        slack = 1e-9 * scores
         if centrality in ("hub", "authority", "eigenvector"):  # their zeros are noisy too
-            floor = 1e-11 * over_graph(graph, scores, "max")
+            slack += 1e-11 * graph_max(graph, scores)
     else:
         check_same_device(adj=graph.outgoing.ptr, centrality=centrality)
         if centrality.shape not in ((graph.num_nodes,), (graph.num_nodes, 1)):
@@ -132,44 +142,28 @@ def _best_first(graph: Graph, centrality: str | Tensor) -> Array:
             )
         if not centrality.isfinite().all():
             raise ValueError("centrality must be finite, but holds NaN or infinity")
-        scores = view(centrality.double().flatten())
+        scores = centrality.detach().double().flatten()
         noise = {torch.float32: 3e-7, torch.float64: 1e-13}.get(centrality.dtype, 0.0)
-    order = (-scores).argsort()
+        slack = noise * scores.abs()
+    order = scores.argsort(descending=True)
     if graph.batch is not None:
-        graph_of = view(graph.batch)
-        order = order[graph_of[order].argsort(stable=True)]
-    ranked = scores[order]
-    slack = noise * abs(ranked) if floor is None else (noise * abs(scores) + floor)[order]
-    drops = ranked[:-1] - ranked[1:] > slack[1:]
+        order = order[graph.batch[order].argsort(stable=True)]
+    ranked = scores.take(order)
+    drops = ranked.roll(1) - ranked > slack.take(order)
     if graph.batch is not None:
-        drops |= graph_of[:-1] != graph_of[1:]
-    return sort_runs(order, drops)
+        drops |= graph.batch.roll(1) != graph.batch
+    return order.take(order.add(drops.cumsum(0), alpha=graph.num_nodes).argsort())
 
 
-def _search_links(graph: Graph, adj: Tensor, edge_length: Tensor | None, direction: str) -> Csr:
-    """The links that lead from a centre towards its members, weighted by float64 lengths."""
-    links = graph.outgoing
-    if edge_length is not None:
-        links = _given_lengths(adj, edge_length, graph.num_nodes)
-    elif links.weight is not None:
-        links = links.with_weight(links.weight.detach().double())
-        if not (linked := links.values(torch.float64) > 0).all():
-            links = links.select(linked)
-    # So far the weights are strengths, and the stronger of two opposite links is the shorter.
-    if direction != "in" and not links.is_symmetric:
-        links = links.transposed if direction == "out" else links.maximum(links.transposed)
-    return links if links.weight is None else links.with_weight(1 / links.weight)
-
-
-def _given_lengths(adj: Tensor, edge_length: Tensor, num_nodes: int) -> Csr:
+def _given_lengths(links: Links, edge_length: Tensor) -> Csr:
     """1 / length, where the shortest of repeated links counts."""
-    check_same_device(adj=adj, edge_length=edge_length)
-    row, col = to_links(adj, None, num_nodes)[0]
+    check_same_device(adj=links.edge_index, edge_length=edge_length)
+    (row, col), num_nodes = links.edge_index, links.num_nodes
     length = checked_weights(edge_length.detach(), len(row), "edge_length").double()
     if not length.all():
         raise ValueError("edge_length must be positive, but holds 0")
     ptr, col, origin = csr_build.sort_entries(row, col, (num_nodes, num_nodes), track=True)
-    strength = 1 / (length if origin is None else length[origin])
+    strength = 1 / length[origin]
     ptr, col, slot = csr_build.merge_repeats(ptr, col)
     if slot is not None:
         strength = strength.new_zeros(len(col)).scatter_reduce(0, slot, strength, "amax")

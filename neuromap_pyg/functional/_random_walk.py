@@ -1,16 +1,12 @@
 """Visit rates of a random walk with teleportation: the linear system behind flow and PageRank."""
 
 import math
-from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg._graph.per_graph import node_bounds
-from neuromap_pyg._kernels.runtime.arrays import Array
 from neuromap_pyg._kernels.runtime.backend import backend_for
 from neuromap_pyg._kernels.solvers import walk_solver
 from neuromap_pyg._kernels.sparse.csr import Csr
@@ -25,29 +21,28 @@ class ConvergenceError(RuntimeError):
 
 
 def visit_rates(
-    graph: Graph, target: Array, damping: float, tolerance: float, start: Tensor | None = None
-) -> Array:
+    graph: Graph, target: Tensor, damping: float, tolerance: float, start: Tensor | None = None
+) -> Tensor:
     """The solution of r = target + damping · Tᵀ r, not normalised: float64 [N].
 
     T is A with rows scaled to sum to 1, or zero. In each graph, the L1 error is at most
-    `tolerance` · Σr. Gradients reach the weights and a `target` tensor; `start` is a first guess.
+    `tolerance` · Σr. Gradients reach the weights and `target`; `start` is a first guess.
     """
-    if isinstance(target, np.ndarray) or not (graph.requires_grad or target.requires_grad):
+    if not (graph.requires_grad or target.requires_grad):
         return _solve(graph, target, damping, tolerance, start)
     return _VisitRates.apply(graph.outgoing.weight, target, graph, damping, tolerance, start)
 
 
 def _solve(
     graph: Graph,
-    rhs: Array,
+    rhs: Tensor,
     damping: float,
     tolerance: float,
     start: Tensor | None = None,
     adjoint: bool = False,
-) -> Array:
+) -> Tensor:
     """x = rhs + damping · Tᵀ x, or with `adjoint` x = rhs + damping · T x."""
-    limit = _sweep_limit(float(damping), float(tolerance))
-    solution: Array
+    limit = _sweep_limit(damping, tolerance)
     if backend_for(graph.outgoing.ptr) != "numba" or graph.ranks.is_distributed:
         solution = _iterate(graph, rhs, damping, tolerance, start, adjoint, limit)
     else:
@@ -56,12 +51,9 @@ def _solve(
             matrix = graph.incoming
             share = _inverse_strength(graph).index_select(0, matrix.col)
             matrix = matrix.with_weight(matrix.values(torch.float64) * share)
-        values = rhs if isinstance(rhs, np.ndarray) else rhs.numpy(force=True)
         solution = walk_solver.solve(
-            matrix, node_bounds(graph), values, start, not adjoint, damping, tolerance, limit
+            matrix, graph.node_ptr, rhs, start, not adjoint, damping, tolerance, limit
         )
-        if solution is not None and values is not rhs:
-            solution = torch.from_numpy(solution)
     if solution is None:
         raise ConvergenceError(
             f"the random walk did not converge to {tolerance:g} in {limit:,} steps; "
@@ -70,7 +62,6 @@ def _solve(
     return solution
 
 
-@lru_cache
 def _sweep_limit(damping: float, tolerance: float) -> int:
     # Each sweep leaves at most `damping` of the residual; the rest is a margin.
     needed = math.log(tolerance * (1 - damping)) / math.log(damping) if damping else 0
@@ -93,9 +84,10 @@ def _iterate(
     x = rhs if start is None else start
     for step in range(limit):
         before = x
-        x = rhs + (
-            share * _times(graph, matrix, x) if adjoint else _times(graph, matrix, share * x)
-        )
+        if adjoint:
+            x = rhs + share * _times(graph, matrix, x)
+        else:
+            x = rhs + _times(graph, matrix, share * x)
         if step % _STEPS_PER_CHECK == 0:
             excess = damping * (x - before).abs() - tolerance * (1 - damping) * x.abs()
             if (graph.graph_total(excess) <= 0).all():

@@ -3,29 +3,19 @@
 from numbers import Integral
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.convert import to_graph
-from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._graph.convert import GraphLike, to_links
+from neuromap_pyg._graph.graph import Links
 from neuromap_pyg._kernels.neighborhoods.two_hop import Search, partners
-from neuromap_pyg._kernels.runtime.arrays import (
-    Array,
-    as_tensor,
-    check_fits,
-    memory_limit,
-    namespace,
-    row_lengths,
-    view,
-)
-from neuromap_pyg._kernels.solvers.arnoldi import times
-from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.runtime.arrays import check_fits, memory_limit
+from neuromap_pyg._kernels.sparse.spmm import matvec
 from neuromap_pyg.functional._similarity import (
     check_metric,
-    has_weights,
     neighbor_sets,
     neighborhoods,
+    score_dtype,
 )
 
 _BYTES_PER_PAIR = 64  # at the peak, while the pairs are sorted
@@ -39,21 +29,34 @@ class SimilarPairs(NamedTuple):
 
 @torch.compiler.disable
 def two_hop_pairs(
-    adj: Tensor | Graph, num_nodes: int | None = None, *, neighbors: str = "all"
+    adj: GraphLike, num_nodes: int | None = None, *, neighbors: str = "all"
 ) -> Tensor:
-    """The pairs u < v that share a neighbour, linked or not, sorted: int64 [2, P].
+    """The pairs of nodes that share a neighbour, linked or not.
+
+    Args:
+        adj: A `Data`, a `Batch`, an `edge_index` [2, E], a matrix [N, N] or a NetworkX graph.
+        num_nodes: N, where `adj` does not state it.
+        neighbors: Follow links "out", "in" or "all" ways.
+
+    Returns:
+        The pairs u < v, sorted: int64 [2, P].
 
     Raises:
         MemoryError: At once, if they cannot fit. `similar_pairs` never holds them all.
+
+    Example:
+        >>> import torch
+        >>> two_hop_pairs(torch.tensor([[0, 1, 2], [1, 2, 3]])).T.tolist()
+        [[0, 2], [1, 3]]
     """
     check_metric("common_neighbors", neighbors, weighted=False)
-    graph = to_graph(adj, None, num_nodes)
-    return _select(graph, False, "common_neighbors", neighbors, 0, 0.0, linked=True).pairs
+    links = to_links(adj, None, num_nodes)._replace(weight=None)
+    return select_pairs(links, "common_neighbors", neighbors, None, None, linked=True).pairs
 
 
 @torch.compiler.disable
 def similar_pairs(
-    adj: Tensor | Graph,
+    adj: GraphLike,
     edge_weight: Tensor | None = None,
     num_nodes: int | None = None,
     *,
@@ -66,18 +69,31 @@ def similar_pairs(
     """Two-hop pairs with a positive `similarity`, found without holding the others.
 
     Args:
+        adj: A `Data`, a `Batch`, an `edge_index` [2, E], a matrix [N, N] or a NetworkX graph.
+        edge_weight: Non-negative weights [E].
+        num_nodes: N, where `adj` does not state it.
+        metric: As in `similarity`.
         top_k: Keep a pair if it is among the `top_k` best of either node. Ties go to lower ids.
         threshold: Keep only scores of at least this.
+        neighbors: Follow links "out", "in" or "all" ways.
         linked: Also consider pairs that have a link already, in either direction.
+
+    Returns:
+        The named tuple of the sorted `pairs` u < v [2, P] and their `scores` [P].
 
     Raises:
         MemoryError: At once, if the result cannot fit.
+
+    Example:
+        >>> import torch
+        >>> pairs, scores = similar_pairs(torch.tensor([[0, 1, 2], [1, 2, 3]]), top_k=1)
+        >>> pairs.T.tolist(), scores.tolist()
+        ([[0, 2], [1, 3]], [0.5, 0.5])
     """
     check_metric(metric, neighbors, weighted=edge_weight is not None)
     check_selection(top_k, threshold)
-    graph, weighted = to_graph(adj, edge_weight, num_nodes), has_weights(adj, edge_weight)
-    top_k = min(top_k or 0, graph.num_nodes)
-    return _select(graph, weighted, metric, neighbors, int(top_k), float(threshold or 0), linked)
+    links = to_links(adj, edge_weight, num_nodes)
+    return select_pairs(links, metric, neighbors, top_k, threshold, linked)
 
 
 def check_selection(top_k: int | None, threshold: float | None) -> None:
@@ -87,48 +103,43 @@ def check_selection(top_k: int | None, threshold: float | None) -> None:
         raise ValueError(f"threshold must be a non-negative number, not {threshold!r}")
 
 
-def _select(
-    graph: Graph,
-    weighted: bool,
+def select_pairs(
+    links: Links,
     metric: str,
     neighbors: str,
-    top_k: int,
-    threshold: float,
+    top_k: int | None,
+    threshold: float | None,
     linked: bool,
 ) -> SimilarPairs:
-    matrix, multiply, formula, size = neighborhoods(graph, weighted, metric, neighbors)
-    plain = matrix.weight is None
-    transposed = matrix if plain and neighbors == "all" else matrix.transposed
-    excluded: Csr | None = None
+    """`similar_pairs` of checked links."""
+    top_k, threshold = int(min(top_k or 0, links.num_nodes)), float(threshold or 0)
+    matrix, multiply, formula, size = neighborhoods(links, metric, neighbors)
+    transposed = matrix if matrix.weight is None and neighbors == "all" else matrix.transposed
+    excluded = None
     if not linked:
-        excluded = matrix if neighbors == "all" else neighbor_sets(graph, False, "all")
+        excluded = matrix if neighbors == "all" else neighbor_sets(links, False, "all")
     search = Search(matrix, transposed, multiply, formula, size, excluded, top_k, threshold)
 
-    xp, fans = namespace(size), row_lengths(transposed)
-    paths = xp.asarray(times(matrix if plain else matrix.with_weight(None), fans), dtype=xp.int64)
-    _check_size(search, paths, graph.device)
-    row, other, score = partners(search, xp.arange(len(size), device=size.device), paths)
+    paths = matvec(matrix.with_weight(None), transposed.ptr.diff().double()).long()
+    _check_size(search, paths)
+    row, other, score = partners(search, torch.arange(len(size), device=size.device), paths)
 
-    keys = xp.asarray(xp.minimum(row, other), dtype=xp.int64) << 32 | xp.maximum(row, other)
-    order = keys.argsort()
-    keys = keys[order]
+    keys, order = (row.minimum(other).long() << 32 | row.maximum(other)).sort()
     if top_k:  # two nodes may have picked each other
-        first = xp.ones_like(keys, dtype=xp.bool)
-        first[1:] = keys[1:] != keys[:-1]
-        keys, order = keys[first], order[first]
-    pairs = xp.empty((2, len(keys)), dtype=xp.int64, device=keys.device)
-    pairs[0], pairs[1] = keys >> 32, keys & 0xFFFFFFFF
-    return SimilarPairs(as_tensor(pairs), as_tensor(score[order], graph.dtype))
+        keys, counts = keys.unique_consecutive(return_counts=True)
+        order = order[counts.cumsum(0) - counts]
+    pairs = torch.stack([keys >> 32, keys & 0xFFFFFFFF])
+    return SimilarPairs(pairs, score[order].to(score_dtype(links)))
 
 
-def _check_size(search: Search, paths: Array, device: torch.device) -> None:
-    num_rows = len(paths)
+def _check_size(search: Search, paths: Tensor) -> None:
+    num_rows, device = len(paths), paths.device
     most = num_rows * search.top_k or int(paths.sum())
     if most * _BYTES_PER_PAIR <= memory_limit(device):
         return
     # Many paths may lead to one pair, or miss the threshold, so count on a sample of the rows.
-    sample = np.random.default_rng(0).choice(num_rows, min(_SAMPLED_ROWS, num_rows), replace=False)
-    rows = view(torch.from_numpy(sample).to(device))
+    generator = torch.Generator().manual_seed(0)
+    rows = torch.randperm(num_rows, generator=generator)[:_SAMPLED_ROWS].to(device)
     found = sum(len(partners(search, row, paths[row])[0]) for row in rows[:, None])
     expected = found * num_rows // len(rows)
     check_fits(

@@ -1,34 +1,44 @@
 """The similarity of each edge's ends as an edge attribute."""
 
+from dataclasses import KW_ONLY, dataclass
+
 from torch_geometric.data import Data
 
-from neuromap_pyg.functional._similarity import check_metric, similarity
-from neuromap_pyg.transforms.base import GraphTransform, links_of, store_edge_attr
+from neuromap_pyg._graph.convert import links_of_data
+from neuromap_pyg.functional._similarity import check_metric, score_dtype, score_pairs
+from neuromap_pyg.transforms.base import GraphTransform, store_edge_attr
 
 
+@dataclass(eq=False)
 class AddEdgeSimilarity(GraphTransform):
-    """Store `functional.similarity` [E], which describes `metric` and `neighbors`.
+    """Store the `functional.similarity` of each edge's ends [E].
 
     Args:
+        metric: "jaccard", "overlap" or another of `functional.similarity`.
         attr_name: Where to store it: "auto" is `edge_jaccard`, `edge_overlap` and so on,
             "edge_weight" makes the scores the graph's weights, and None appends to `edge_attr`.
-        weighted: Compare the weights in `edge_weight`, where the graph has them, and not sets.
+        neighbors: Follow links "out", "in" or "all" ways.
+        weighted: Compare the graph's weights [E], where it has any, and not sets.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> AddEdgeSimilarity()(KarateClub()[0]).edge_jaccard[:3]
+        tensor([0.3889, 0.2381, 0.2941])
     """
 
-    def __init__(
-        self,
-        metric: str = "jaccard",
-        attr_name: str | None = "auto",
-        *,
-        neighbors: str = "all",
-        weighted: bool = False,
-    ) -> None:
-        check_metric(metric, neighbors, weighted)
-        self.metric, self.neighbors, self.weighted = metric, neighbors, weighted
-        self.attr_name = f"edge_{metric}" if attr_name == "auto" else attr_name
+    metric: str = "jaccard"
+    attr_name: str | None = "auto"
+    _: KW_ONLY
+    neighbors: str = "all"
+    weighted: bool = False
+
+    def __post_init__(self) -> None:
+        check_metric(self.metric, self.neighbors, self.weighted)
+        if self.attr_name == "auto":
+            self.attr_name = f"edge_{self.metric}"
 
     def forward(self, data: Data) -> Data:
-        edge_index, weight, size = links_of(data, "edge_weight" if self.weighted else None)
-        scores = similarity(edge_index, weight, size, metric=self.metric, neighbors=self.neighbors)
-        store_edge_attr(data, self.attr_name, scores)
+        links = links_of_data(data, "edge_weight" if self.weighted else None)
+        scores = score_pairs(links, self.metric, self.neighbors)
+        store_edge_attr(data, self.attr_name, scores.to(score_dtype(links)), links)
         return data

@@ -1,33 +1,40 @@
 """Hub and authority scores as a node attribute."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import torch
 from torch_geometric.data import Data
 
+from neuromap_pyg._graph.convert import links_of_data
+from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.functional._centrality import SCALES, check_choice, hits
-from neuromap_pyg.transforms.base import GraphTransform, attributes, links_of, store_node_attr
+from neuromap_pyg.transforms.base import GraphTransform, store_node_attr
 
 
+@dataclass(eq=False)
 class AddHITS(GraphTransform):
-    """Store `functional.hits` (Kleinberg, 1999) as [N, 2]: hub, authority.
+    """Store `hubs and authorities <https://doi.org/10.1145/324133.324140>`__ as [N, 2].
 
     Args:
         attr_name: Where to store them; None appends them to `x`.
         scale: None, "mean", "max", "log" or "standard"; see `functional.centrality`.
-        edge_weight_attr: The attribute that holds the weights; None ignores them.
+        edge_weight_attr: The attribute that holds the weights [E]; None ignores them.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> AddHITS()(KarateClub()[0]).hits[0]
+        tensor([0.0714, 0.0714])
     """
 
-    def __init__(
-        self,
-        attr_name: str | None = "hits",
-        *,
-        scale: str | None = None,
-        edge_weight_attr: str | None = "edge_weight",
-    ) -> None:
-        check_choice("scale", scale, SCALES)
-        self.attr_name, self.scale, self.edge_weight_attr = attr_name, scale, edge_weight_attr
+    attr_name: str | None = "hits"
+    _: KW_ONLY
+    scale: str | None = None
+    edge_weight_attr: str | None = "edge_weight"
+
+    def __post_init__(self) -> None:
+        check_choice("scale", self.scale, SCALES)
 
     def forward(self, data: Data) -> Data:
-        links, batch = links_of(data, self.edge_weight_attr), attributes(data).get("batch")
-        scores = hits(*links, batch=batch, scale=self.scale)
-        store_node_attr(data, self.attr_name, torch.stack(scores, 1))
+        graph = Graph.from_links(links_of_data(data, self.edge_weight_attr))
+        store_node_attr(data, self.attr_name, torch.stack(hits(graph, scale=self.scale), 1))
         return data

@@ -1,21 +1,20 @@
 """Link nodes that have similar neighbourhoods."""
 
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
+from neuromap_pyg._graph.convert import links_of_data
 from neuromap_pyg.functional._similarity import check_metric
-from neuromap_pyg.functional._two_hop import check_selection, similar_pairs
-from neuromap_pyg.transforms.base import (
-    GraphTransform,
-    attributes,
-    edge_attributes,
-    links_of,
-    select_edges,
-)
+from neuromap_pyg.functional._two_hop import check_selection, select_pairs
+from neuromap_pyg.transforms.base import GraphTransform, edge_attributes, select_edges
 
 
+@dataclass(eq=False)
 class AddSimilarEdges(GraphTransform):
     """Link the `functional.similar_pairs` of a graph in both directions, after its own edges.
 
@@ -23,71 +22,67 @@ class AddSimilarEdges(GraphTransform):
     `edge_weight`, and 0 in every other edge attribute.
 
     Args:
+        metric: "jaccard", "overlap" or another of `functional.similarity`.
         top_k: Link each node to its `top_k` most similar two-hop nodes that it has no link with.
         threshold: Add only pairs that score at least this. Give either or both.
-        weighted: As in `AddEdgeSimilarity`.
+        neighbors: Follow links "out", "in" or "all" ways.
+        weighted: Compare the graph's weights [E], where it has any, and not sets.
         fill_weight: A number, or "score".
         mask_name: The name of a bool attribute [E] that is to mark the new edges.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> AddSimilarEdges(top_k=1)(KarateClub()[0]).num_edges
+        210
     """
 
-    def __init__(
-        self,
-        metric: str = "jaccard",
-        top_k: int | None = None,
-        threshold: float | None = None,
-        *,
-        neighbors: str = "all",
-        weighted: bool = False,
-        fill_weight: float | str = 1.0,
-        mask_name: str | None = None,
-    ) -> None:
-        check_metric(metric, neighbors, weighted)
-        check_selection(top_k, threshold)
-        if top_k is None and threshold is None:
+    metric: str = "jaccard"
+    top_k: int | None = None
+    threshold: float | None = None
+    _: KW_ONLY
+    neighbors: str = "all"
+    weighted: bool = False
+    fill_weight: float | str = 1.0
+    mask_name: str | None = None
+
+    def __post_init__(self) -> None:
+        check_metric(self.metric, self.neighbors, self.weighted)
+        check_selection(self.top_k, self.threshold)
+        if self.top_k is None and self.threshold is None:
             raise ValueError("give top_k or threshold; threshold=0 adds every two-hop pair")
-        if fill_weight != "score" and (isinstance(fill_weight, str) or not fill_weight >= 0):
-            raise ValueError(f"fill_weight must be 'score' or non-negative, not {fill_weight!r}")
-        self.metric, self.top_k, self.threshold = metric, top_k, threshold
-        self.neighbors, self.weighted = neighbors, weighted
-        self.fill_weight, self.mask_name = fill_weight, mask_name
+        fill = self.fill_weight
+        if fill != "score" and (isinstance(fill, str) or not fill >= 0):
+            raise ValueError(f"fill_weight must be 'score' or non-negative, not {fill!r}")
 
     def forward(self, data: Data) -> Data:
-        edge_index, weight, num_nodes = links_of(data, "edge_weight" if self.weighted else None)
-        pairs, scores = similar_pairs(
-            edge_index,
-            weight,
-            num_nodes,
-            metric=self.metric,
-            top_k=self.top_k,
-            threshold=self.threshold,
-            neighbors=self.neighbors,
+        links = links_of_data(data, "edge_weight" if self.weighted else None)
+        pairs, scores = select_pairs(
+            links, self.metric, self.neighbors, self.top_k, self.threshold, linked=False
         )
-        stored, num_edges = attributes(data), edge_index.size(1)
-        if self.fill_weight != 1 and "edge_weight" not in stored:
-            stored["edge_weight"] = scores.new_ones(num_edges)
-        keys = edge_attributes(data, num_nodes, num_edges)
+        given = links.edge_index if data.edge_index is None else data.edge_index
+        if self.fill_weight != 1 and data.edge_weight is None:
+            data.edge_weight = scores.new_ones(given.size(1))
+        keys = edge_attributes(data, links)
         for key, dim in keys.items():
-            stored[key] = self._extended(key, stored[key], dim, scores)
-        pairs = pairs.to(edge_index.dtype)
-        edge_index = stored["edge_index"] = torch.cat([edge_index, pairs, pairs.flip(0)], 1)
+            data[key] = self._extended(key, data[key], dim, scores)
+        pairs = pairs.to(given.dtype)
+        data.edge_index = torch.cat([given, pairs, pairs.flip(0)], 1)
         if self.mask_name is not None:
-            stored[self.mask_name] = torch.arange(edge_index.size(1)).to(pairs.device) >= num_edges
+            edges = torch.arange(data.num_edges, device=pairs.device)
+            data[self.mask_name] = edges >= given.size(1)
             keys[self.mask_name] = 0
         if isinstance(data, Batch):
-            select_edges(data, edge_index, keys, data.batch[edge_index[0]].argsort(stable=True))
+            select_edges(data, keys, data.batch[data.edge_index[0]].argsort(stable=True))
         return data
 
-    def _extended(self, key: str, value: object, dim: int, scores: Tensor) -> object:
+    def _extended(self, key: str, value: Any, dim: int, scores: Tensor) -> object:
         if isinstance(value, list | tuple):
             return [*value, *[None] * 2 * len(scores)]
-        if isinstance(value, np.ndarray):
-            shape = list(value.shape)
-            shape[dim] = 2 * len(scores)
-            return np.concatenate([value, np.zeros(shape, value.dtype)], dim)
-        assert isinstance(value, Tensor)
-        fill = self.fill_weight if key == "edge_weight" else 0
         shape = list(value.shape)
         shape[dim] = 2 * len(scores)
+        if isinstance(value, np.ndarray):
+            return np.concatenate([value, np.zeros(shape, value.dtype)], dim)
+        fill = self.fill_weight if key == "edge_weight" else 0
         if fill == "score" or key == f"edge_{self.metric}":
             new = scores.repeat(2).view(shape).to(value.device)
         else:

@@ -1,25 +1,28 @@
 """Lift a graph to a hypergraph around its most central nodes."""
 
+from dataclasses import KW_ONLY, dataclass
+
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from neuromap_pyg._graph.convert import to_graph
-from neuromap_pyg._kernels.neighborhoods.nearest_sources import sum_members
-from neuromap_pyg._kernels.runtime.arrays import Array, as_tensor, namespace
-from neuromap_pyg._kernels.runtime.ops import widened
+from neuromap_pyg._graph.convert import links_of_data
+from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.spmm import spmm
 from neuromap_pyg.functional._centrality import MEASURES, check_choice
 from neuromap_pyg.functional._nearest_centers import check_lifting, find_memberships
-from neuromap_pyg.transforms.base import GraphTransform, attributes, links_of, named, record_slices
-from neuromap_pyg.transforms.lifted_data import FORMAT_VERSION, LiftedData
+from neuromap_pyg.transforms._batch_slices import batch_of, record_slices
+from neuromap_pyg.transforms.base import GraphTransform, named
+from neuromap_pyg.transforms.lifted_data import LiftedData
 
 
+@dataclass(eq=False)
 class CentralityLifting(GraphTransform):
     """Make a hyperedge of each central node and the nodes nearest to it. Gives a `LiftedData`.
 
-    After Schattauer, Imasheva, Filipiak and Banf (ICML Topological Deep Learning Challenge 2024).
-    Equal scores and equal distances go to the lower node id. A centre belongs to its own
-    hyperedge alone, with weight 1.
+    After Schattauer, Imasheva, Filipiak and Banf (`ICML Topological Deep Learning Challenge 2024
+    <https://arxiv.org/abs/2409.05211>`__). Equal scores and equal distances go to the lower node
+    id. A centre belongs to its own hyperedge alone, with weight 1.
 
     Args:
         ratio: The best ⌊ratio · (N − 1)⌋ + 1 nodes of each graph are centres.
@@ -29,84 +32,80 @@ class CentralityLifting(GraphTransform):
         features: A hyperedge gets the weighted "sum" of its members' features, or its "center"'s.
         cover: While some node reaches no centre, make the best such node one.
         direction: Paths follow the links "out" of a node to the centre, "in" from it, or "all".
-        edge_weight_attr: The attribute that holds the weights; None ignores them.
+        edge_weight_attr: The attribute that holds the weights [E]; None ignores them.
         edge_length_attr: An attribute with positive lengths [E], in place of 1 / weight.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> CentralityLifting()(KarateClub()[0]).center_index
+        tensor([ 0, 33])
     """
 
-    def __init__(
-        self,
-        ratio: float = 0.05,
-        num_nearest: int = 2,
-        centrality: str = "pagerank",
-        influence: bool = False,
-        features: str = "sum",
-        cover: bool = True,
-        *,
-        direction: str = "out",
-        edge_weight_attr: str | None = "edge_weight",
-        edge_length_attr: str | None = None,
-    ) -> None:
-        check_lifting(ratio, num_nearest, direction)
-        check_choice("features", features, ("sum", "center"))
-        if not isinstance(centrality, str):
+    ratio: float = 0.05
+    num_nearest: int = 2
+    centrality: str = "pagerank"
+    influence: bool = False
+    features: str = "sum"
+    cover: bool = True
+    _: KW_ONLY
+    direction: str = "out"
+    edge_weight_attr: str | None = "edge_weight"
+    edge_length_attr: str | None = None
+
+    def __post_init__(self) -> None:
+        check_lifting(self.ratio, self.num_nearest, self.direction)
+        check_choice("features", self.features, ("sum", "center"))
+        if not isinstance(self.centrality, str):
             raise TypeError("centrality must name a measure, or a node attribute with your scores")
-        self.ratio, self.num_nearest, self.centrality = ratio, num_nearest, centrality
-        self.influence, self.features, self.cover = influence, features, cover
-        self.direction = direction
-        self.edge_weight_attr, self.edge_length_attr = edge_weight_attr, edge_length_attr
 
     def forward(self, data: Data) -> LiftedData:
-        stored = attributes(data)
-        if self.centrality not in MEASURES and self.centrality not in stored:
+        if self.centrality not in MEASURES and self.centrality not in data:
             check_choice("centrality, unless it names a node attribute,", self.centrality, MEASURES)
-        edge_index, edge_weight, num_nodes = links_of(data, self.edge_weight_attr)
+        links = links_of_data(data, self.edge_weight_attr)
         centers, index, distance = find_memberships(
-            to_graph(edge_index, edge_weight, num_nodes, stored.get("batch")),
-            edge_index,
+            links,
             ratio=self.ratio,
             num_nearest=self.num_nearest,
-            centrality=self.centrality if self.centrality in MEASURES else stored[self.centrality],
+            centrality=self.centrality if self.centrality in MEASURES else data[self.centrality],
             cover=self.cover,
             direction=self.direction,
             edge_length=named(data, self.edge_length_attr),
         )
-        xp = namespace(distance)
-        weight = xp.ones_like(distance)
+        weight = torch.ones_like(distance)
         if self.influence:
-            weight = xp.reciprocal(xp.where(distance > 0, distance, weight))
-        _make_lifted(data)
-        stored["hyperedge_index"], stored["incidence_weight"] = as_tensor(index), as_tensor(weight)
-        stored["center_index"] = as_tensor(centers)
-        if "x" in stored:
-            stored["hyperedge_attr"] = self._features(stored["x"], centers, index, weight)
+            weight = 1 / distance.where(distance > 0, weight)
+        data = _as_lifted(data)
+        data.update({"hyperedge_index": index, "incidence_weight": weight, "center_index": centers})
+        if data.x is None:
+            data.num_nodes = links.num_nodes
         else:
-            stored["num_nodes"] = num_nodes
+            data["hyperedge_attr"] = self._features(data.x, centers, index, weight)
         if isinstance(data, Batch):
             _record_hyperedges(data)
         return data
 
-    def _features(self, x: Tensor, centers: Array, index: Array, weight: Array) -> Tensor:
-        x, count = x if x.layout is torch.strided else x.to_dense(), centers.shape[0]
-        if self.features == "center" or count == 0:
-            return x.index_select(0, as_tensor(centers))
-        table = widened(x if x.dim() == 2 else x.reshape(len(x), -1))
-        sums = sum_members(index, weight if self.influence else None, count, table)
-        return sums if x.dim() == 2 else sums.view(count, *x.shape[1:])
+    def _features(self, x: Tensor, centers: Tensor, index: Tensor, weight: Tensor) -> Tensor:
+        x, count = x.to_dense(), len(centers)
+        if self.features == "center" or x.numel() == 0:
+            return x.index_select(0, centers)
+        node, hyperedge = index.unbind()
+        ptr = torch.searchsorted(hyperedge, torch.arange(count + 1, device=x.device))
+        members = Csr(ptr, node.int(), weight if self.influence else None, len(x))
+        return spmm(members, x.reshape(len(x), -1)).view(count, *x.shape[1:])
 
 
-def _make_lifted(data: Data) -> None:
-    """Change the class of `data`, which is this transform's own copy."""
-    data.__dict__["_format_version"] = FORMAT_VERSION
+def _as_lifted(data: Data) -> LiftedData:
     if isinstance(data, LiftedData):
-        return
+        return data
     own = type(data)
     if own.__inc__ is not Data.__inc__ or own.__cat_dim__ is not Data.__cat_dim__:
         raise TypeError(
             f"{own.__name__} has batching rules of its own, which lifting would lose; "
             "derive it from neuromap_pyg.transforms.LiftedData"
         )
-    lifted = type(Batch(_base_cls=LiftedData)) if isinstance(data, Batch) else LiftedData
-    object.__setattr__(data, "__class__", lifted)
+    if isinstance(data, Batch):
+        return batch_of(LiftedData, data)
+    return LiftedData().update(data.to_dict())
 
 
 def _record_hyperedges(data: LiftedData) -> None:

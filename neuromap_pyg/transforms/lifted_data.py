@@ -10,16 +10,25 @@ from torch_geometric.data.storage import GlobalStorage
 from torch_geometric.utils import index_to_mask
 
 LIFTED_KEYS = ("hyperedge_index", "incidence_weight", "hyperedge_attr", "center_index")
-FORMAT_VERSION = 1
 
 
 class LiftedData(Data):
     """A `Data` whose hyperedges survive batching, `subgraph` and `weights_only` loading.
 
-    It stores `hyperedge_index` [2, I] (node, hyperedge), `incidence_weight` [I], `center_index`
-    [M] and, given features, `hyperedge_attr` [M, F]. For TopoModelX and TopoBench it derives
-    `incidence_hyperedges` (sparse [N, M]), `x_0`, `x_hyperedges`, `batch_0` and
-    `batch_hyperedges` on access, unless a model has assigned to them.
+    For TopoModelX and TopoBench it derives `incidence_hyperedges` (sparse [N, M]), `x_0`,
+    `x_hyperedges`, `batch_0` and `batch_hyperedges` on access, unless a model has assigned to them.
+
+    Attributes:
+        hyperedge_index: The node and the hyperedge of each incidence [2, I].
+        incidence_weight: The weight of each incidence [I].
+        center_index: The centre of each hyperedge [M].
+        hyperedge_attr: The hyperedges' features [M, F], where the graph has an `x`.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from neuromap_pyg.transforms import CentralityLifting
+        >>> CentralityLifting()(KarateClub()[0]).incidence_hyperedges.shape
+        torch.Size([34, 2])
     """
 
     @property
@@ -27,7 +36,7 @@ class LiftedData(Data):
         return self.center_index.size(0)
 
     def __getattr__(self, key: str) -> Any:
-        if key in _DERIVED and key not in self._store:
+        if key in _DERIVED and key not in self.to_dict():
             return _DERIVED[key](self)
         return super().__getattr__(key)
 

@@ -32,12 +32,3 @@ def test_matches_dense_rows(device, backend, monkeypatch, num_nodes, weighted, m
     torch.testing.assert_close(result, expected, rtol=1e-13, atol=0)
     among_ends = result[:25].view(5, 5)
     assert torch.equal(among_ends, among_ends.T)
-
-
-def test_is_a_custom_op(device):
-    dense, pairs = hubs_and_empty_rows(40, weighted=True)
-    matrix = to_graph(dense.to(device)).outgoing
-    arguments = matrix.ptr, matrix.col, matrix.weight, pairs.to(device), False
-    op = torch.ops.neuromap_pyg.common_neighbors.default
-    torch.library.opcheck(op, arguments, test_utils=("test_schema", "test_faketensor"))
-    assert torch.equal(op(*arguments), common_neighbors(matrix, pairs.to(device)))

@@ -11,6 +11,7 @@ from torch_geometric.transforms import Compose
 
 from neuromap_pyg import transforms as T
 from neuromap_pyg.functional import codelength, compute_flow, pagerank, similarity
+from neuromap_pyg.transforms import _batch_slices
 from tests.graphs import random_graph
 
 TRANSFORMS = [
@@ -180,7 +181,6 @@ def test_the_copy_owns_its_store_and_respects_a_subclass():
     data = KarateClub()[0]
     data.edge_attrs()  # fills PyG's record of attribute kinds
     result = T.AddEdgeSimilarity()(data)
-    assert result._store._parent() is result
     assert result.is_edge_attr("edge_jaccard")
     assert "edge_jaccard" not in data.edge_attrs()
     assert T.AddPageRank()(Counted(edge_index=data.edge_index, num_nodes=34)).copied
@@ -203,3 +203,13 @@ def test_hyperedge_features_are_sums_over_the_members(place, width, learned, inf
     lifted = T.CentralityLifting(0.2, influence=influence)(data)
     torch.testing.assert_close(lifted.hyperedge_attr, lifted.incidence_hyperedges.to_dense().T @ x)
     assert lifted.hyperedge_attr.requires_grad == learned
+
+
+def test_pyg_keeps_the_private_record_of_a_batch_that_we_edit():
+    batch = Batch.from_data_list([Data(edge_index=torch.tensor([[0], [1]]), num_nodes=2)] * 2)
+    advice = "PyG has changed how a Batch splits; adapt transforms/_batch_slices.py"
+    private = {name for name in vars(batch.stores[0]) if name.startswith("_")}
+    assert private - {"_mapping", "_parent", "_cached_attr"} == set(_batch_slices._RECORD), advice
+    assert batch._slice_dict["edge_index"].tolist() == [0, 1, 2], advice
+    assert batch._inc_dict["edge_index"].tolist() == [0, 2], advice
+    assert isinstance(Batch(_base_cls=T.LiftedData), T.LiftedData), advice

@@ -1,62 +1,39 @@
 """Intersect pairs of rows on the CPU: spread the longer row over a table, and walk the shorter."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.runtime.threads import array, kernel, run_ranges, split_rows
-
-_NO_WEIGHTS = np.empty(0)
-_ONE_THREAD_PAIRS = 1 << 12
-
-
-def intersect(
-    ptr: np.ndarray, col: np.ndarray, weight: Tensor | None, pairs: np.ndarray, multiply: bool
-) -> np.ndarray:
-    weights = _NO_WEIGHTS if weight is None else array(weight).astype(np.float64, copy=False)
-    count = pairs.shape[1]
-    pairs, out = np.ascontiguousarray(pairs), np.empty(count)
-    if count < _ONE_THREAD_PAIRS:
-        _intersect_in_one_call(ptr, col, weights, multiply, pairs, out)
-    else:
-        # Uncompiled, so that NumPy allocates: it asks for huge pages.
-        groups, order, partner = _grouped.py_func(ptr, pairs)
-        arguments = ptr, col, weights, multiply, groups, order, partner, out
-        run_ranges(_intersect_groups, split_rows(groups[1, :-1]), *arguments)
-    return out
+from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.weights import kernel_weights
 
 
-@kernel
-def _intersect_in_one_call(
-    ptr: np.ndarray,
-    col: np.ndarray,
-    weight: np.ndarray,
-    multiply: bool,
-    pairs: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    groups, order, partner = _grouped(ptr, pairs)
-    first, last = np.int64(0), len(ptr) - 1
-    _intersect_groups(first, last, ptr, col, weight, multiply, groups, order, partner, out)
-
-
-@kernel(inline="always")
-def _grouped(ptr: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    order, partner = np.empty(pairs.shape[1], np.int64), np.empty(pairs.shape[1], np.int32)
-    groups = np.zeros((2, len(ptr) + 1), np.int64)
-    _group_by_longer_row(ptr, pairs, order, partner, groups)
-    return groups, order, partner
+def intersect(matrix: Csr, pairs: Tensor, multiply: bool) -> Tensor:
+    (ptr, col), count = matrix.pattern, pairs.size(1)
+    order, partner, out = np.empty(count, np.int64), np.empty(count, np.int32), np.empty(count)
+    group_ptr, work = np.zeros(len(ptr) + 1, np.int64), np.zeros(len(ptr), np.int64)
+    _group_by_longer_row(ptr, array(pairs), order, partner, group_ptr, work)
+    weight = kernel_weights(matrix.weight, np.float64)
+    arguments = ptr, col, weight, multiply, group_ptr, order, partner, out
+    run_ranges(_intersect_groups, split_rows(work), *arguments)
+    return torch.from_numpy(out)
 
 
 @kernel
 def _group_by_longer_row(
-    ptr: np.ndarray, pairs: np.ndarray, order: np.ndarray, partner: np.ndarray, groups: np.ndarray
+    ptr: np.ndarray,
+    pairs: np.ndarray,
+    order: np.ndarray,
+    partner: np.ndarray,
+    group_ptr: np.ndarray,
+    work: np.ndarray,
 ) -> None:
-    """A counting sort of the pairs. `groups` gets their pointer and their cumulative work."""
+    """A counting sort of the pairs. Writes the last four arrays; `work` is cumulative."""
     num_rows = len(ptr) - 1
     rank = np.empty(num_rows, np.int64)
     for row in range(num_rows):
         rank[row] = (ptr[row + 1] - ptr[row]) << 32 | row
-    group_ptr, work = groups[0], groups[1]
     for pair in range(pairs.shape[1]):
         first, second = rank[np.uint64(pairs[0, pair])], rank[np.uint64(pairs[1, pair])]
         owner = max(first, second) & 0xFFFFFFFF
@@ -81,17 +58,17 @@ def _intersect_groups(
     col: np.ndarray,
     weight: np.ndarray,
     multiply: bool,
-    groups: np.ndarray,
+    group_ptr: np.ndarray,
     order: np.ndarray,
     partner: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    weighted = len(weight) > 0
+    weighted = len(weight) != 1
     marks = np.zeros(0 if weighted else len(ptr), np.uint8)  # a byte a node stays in the cache
     table = np.zeros(len(ptr) if weighted else 0)
     latest = np.zeros(len(ptr), np.uint32)
     for owner in range(start, stop):
-        first, last = groups[0, owner], groups[0, owner + 1]
+        first, last = group_ptr[owner], group_ptr[owner + 1]
         if first == last:
             continue
         for entry in range(np.uint64(ptr[owner]), np.uint64(ptr[owner + 1])):
@@ -113,7 +90,7 @@ def _intersect_groups(
                 count = 0
                 for entry in range(begin, end):
                     count += marks[np.uint32(col[entry])]
-                total = count
+                total = count * (weight[0] * weight[0] if multiply else weight[0])
             elif multiply:
                 for entry in range(begin, end):
                     total += table[np.uint32(col[entry])] * weight[entry]

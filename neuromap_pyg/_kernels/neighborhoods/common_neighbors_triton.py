@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from neuromap_pyg._kernels.runtime.arrays import reduce_segments, spread
+from neuromap_pyg._kernels.runtime.arrays import run_sums, spread
 
 _PIECE = 256
 _PIECES = 8
@@ -37,8 +37,7 @@ def intersect(
         group, place = spread(counts)
         pair = heavy[group]
         pieces = sums(short[pair], long[pair], (place + 1) * _PIECE)
-        offsets = torch.nn.functional.pad(counts.cumsum(0), (1, 0))
-        out[heavy] += reduce_segments(pieces, offsets, "sum")
+        out[heavy] += run_sums(pieces, counts)
     return out
 
 

@@ -1,6 +1,10 @@
 """Breadth-first search and Dijkstra's, from many sources, with a few labels per node."""
 
+import heapq
+
 import numpy as np
+import torch
+from torch import Tensor
 
 from neuromap_pyg._kernels.runtime.threads import array, kernel
 from neuromap_pyg._kernels.sparse.csr import Csr
@@ -9,32 +13,28 @@ from neuromap_pyg._kernels.sparse.csr import Csr
 NOISE_BITS = 16
 
 
-def first_to_reach(links: Csr, order: np.ndarray) -> np.ndarray:
-    return _first_to_reach(*links.pattern, order)
+def first_to_reach(links: Csr, order: Tensor) -> Tensor:
+    return torch.from_numpy(_first_to_reach(*links.pattern, array(order)))
 
 
-def nearest_sources(links: Csr, sources: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    shape, pattern = (links.num_rows, count), links.pattern
-    label, distance = np.empty(shape, np.int32), np.empty(shape)
-    label.fill(-1)
-    distance.fill(np.inf)
+def nearest_sources(links: Csr, sources: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    shape = links.num_rows, count
+    label, distance = np.full(shape, -1, np.int32), np.full(shape, np.inf)
     if links.weight is None:
-        _breadth_first(*pattern, sources, label, distance)
+        _breadth_first(*links.pattern, array(sources), label, distance)
     else:
-        _dijkstra(*pattern, array(links.weight), sources, label, distance)
-    return label, distance
+        _dijkstra(*links.pattern, array(links.weight), array(sources), label, distance)
+    return torch.from_numpy(label), torch.from_numpy(distance)
 
 
 @kernel
-def group_by_source(
-    label: np.ndarray, distance: np.ndarray, sources: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    cursor = np.zeros(len(sources) + 1, np.int64)
+def group_by_source(label: np.ndarray, distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    # A counting sort. There are no more sources than nodes.
+    cursor = np.zeros(len(label) + 1, np.int64)
     for node in range(len(label)):
         for slot in range(1 if distance[node, 0] == 0 else label.shape[1]):
             cursor[label[node, slot] + 1] += label[node, slot] >= 0
-    for source in range(len(sources)):
-        cursor[source + 1] += cursor[source]
+    cursor = cursor.cumsum()
     pairs, lengths = np.empty((2, cursor[-1]), np.int64), np.empty(cursor[-1])
     for node in range(len(label)):
         for slot in range(1 if distance[node, 0] == 0 else label.shape[1]):
@@ -104,11 +104,6 @@ def _key(distance: float) -> np.int64:
 
 
 @kernel
-def _before(key: int, source: int, other_key: int, other_source: int) -> bool:
-    return (key < other_key) | ((key == other_key) & (source < other_source))
-
-
-@kernel
 def _dijkstra(
     ptr: np.ndarray,
     col: np.ndarray,
@@ -117,27 +112,20 @@ def _dijkstra(
     label: np.ndarray,
     distance: np.ndarray,
 ) -> None:
-    # A node's labels are sorted, the settled ones first. The heap holds each node at most once,
-    # under its first unsettled label, so its size does not grow with the links.
+    # A node's labels are sorted, the settled ones first. The heap has an item for each label that
+    # a node has held: its distance's key, then its source and node in one integer.
     last = label.shape[1] - 1
-    settled, place = np.zeros(len(label), np.int32), np.full(len(label), -1, np.int32)
-    heap, size = np.empty((len(label), 2), np.int64), len(sources)  # key, source << 32 | node
-    worst = np.full(len(label), _key(np.inf))
+    settled, worst = np.zeros(len(label), np.int32), np.full(len(label), _key(np.inf))
+    heap = [(np.int64(0), source << 32 | node) for source, node in enumerate(sources)]
     for source, node in enumerate(sources):
-        label[node, 0], distance[node, 0], place[node] = source, 0, source
-        heap[source, 0], heap[source, 1] = 0, source << 32 | node
-    while size:
-        node = heap[0, 1] & 0xFFFFFFFF
-        slot = settled[node]
-        source, start = int(np.int64(label[node, slot])), distance[node, slot]
+        label[node, 0], distance[node, 0] = source, 0
+    while heap:
+        item = heapq.heappop(heap)[1]
+        source, node = item >> 32, item & 0xFFFFFFFF
+        if settled[node] > last or label[node, settled[node]] != source:
+            continue  # a better label has replaced this one
+        start = distance[node, settled[node]]
         settled[node] += 1
-        if slot < last and label[node, slot + 1] >= 0:
-            key, item = _key(distance[node, slot + 1]), np.int64(label[node, slot + 1]) << 32 | node
-        else:
-            size -= 1
-            key, item, place[node] = heap[size, 0], heap[size, 1], -1
-        if size:
-            _sift_down(heap, place, size, key, item)
         for entry in range(np.uint64(ptr[node]), np.uint64(ptr[node + 1])):
             other, length = np.uint32(col[entry]), start + lengths[entry]
             key = _key(length)
@@ -147,49 +135,20 @@ def _dijkstra(
             slot = 0
             while slot < last and label[other, slot] != source:
                 slot += 1
-            first_open = settled[other]
-            if slot < first_open or not _before(
-                key, source, _key(distance[other, slot]), label[other, slot]
-            ):
+            if slot < settled[other] or not _beats(key, source, label, distance, other, slot):
                 continue
-            while slot > first_open and _before(
-                key, source, _key(distance[other, slot - 1]), label[other, slot - 1]
-            ):
+            while slot > settled[other] and _beats(key, source, label, distance, other, slot - 1):
                 label[other, slot] = label[other, slot - 1]
                 distance[other, slot] = distance[other, slot - 1]
                 slot -= 1
             label[other, slot], distance[other, slot] = source, length
             worst[other] = _key(distance[other, last])
-            if slot == first_open:
-                if place[other] < 0:
-                    place[other] = size
-                    size += 1
-                _sift_up(heap, place, place[other], key, source << 32 | np.int64(other))
+            heapq.heappush(heap, (key, source << 32 | np.int64(other)))
 
 
-@kernel
-def _sift_up(heap: np.ndarray, place: np.ndarray, hole: int, key: int, item: int) -> None:
-    while hole:
-        parent = (hole - 1) >> 2
-        if not _before(key, item, heap[parent, 0], heap[parent, 1]):
-            break
-        heap[hole, 0], heap[hole, 1] = heap[parent, 0], heap[parent, 1]
-        place[heap[hole, 1] & 0xFFFFFFFF] = hole
-        hole = parent
-    heap[hole, 0], heap[hole, 1], place[item & 0xFFFFFFFF] = key, item, hole
-
-
-@kernel
-def _sift_down(heap: np.ndarray, place: np.ndarray, size: int, key: int, item: int) -> None:
-    hole = 0
-    while 4 * hole + 1 < size:
-        child = 4 * hole + 1
-        child_key, child_item = heap[child, 0], heap[child, 1]
-        for sibling in range(child + 1, min(child + 4, size)):
-            if _before(heap[sibling, 0], heap[sibling, 1], child_key, child_item):
-                child, child_key, child_item = sibling, heap[sibling, 0], heap[sibling, 1]
-        if not _before(child_key, child_item, key, item):
-            break
-        heap[hole, 0], heap[hole, 1], place[child_item & 0xFFFFFFFF] = child_key, child_item, hole
-        hole = child
-    heap[hole, 0], heap[hole, 1], place[item & 0xFFFFFFFF] = key, item, hole
+@kernel(inline="always")
+def _beats(
+    key: int, source: int, label: np.ndarray, distance: np.ndarray, node: int, slot: int
+) -> bool:
+    held = _key(distance[node, slot])
+    return bool(key < held or (key == held and source < label[node, slot]))

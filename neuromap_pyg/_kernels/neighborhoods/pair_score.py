@@ -1,11 +1,12 @@
-"""The similarity formulas, in operators alone: they run on arrays, on tensors and in Numba."""
+"""The similarity formulas, in operators alone: they run on tensors and in Numba."""
 
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
-from neuromap_pyg._kernels.runtime.arrays import Array
-from neuromap_pyg._kernels.runtime.threads import kernel
+from neuromap_pyg._kernels.runtime.backend import backend_for
+from neuromap_pyg._kernels.runtime.threads import array, kernel
 
 SUM, JACCARD, OVERLAP, SORENSEN, COSINE = range(5)
 
@@ -28,11 +29,11 @@ def pair_score(formula: int, shared: Any, first: Any, second: Any) -> Any:
 scalar_score = kernel(pair_score)
 
 
-def score_all(formula: int, shared: Array, size: Array, pairs: Array) -> Array:
-    """The score of each column of `pairs`; an array `shared` is overwritten."""
-    if not isinstance(shared, np.ndarray):
+def score_all(formula: int, shared: Tensor, size: Tensor, pairs: Tensor) -> Tensor:
+    """The score of each column of `pairs`. `shared` may be overwritten."""
+    if backend_for(shared) != "numba":
         return pair_score(formula, shared, size[pairs[0]], size[pairs[1]])
-    _score_all(formula, shared, size, np.ascontiguousarray(pairs))
+    _score_all(formula, array(shared), array(size), array(pairs))
     return shared
 
 

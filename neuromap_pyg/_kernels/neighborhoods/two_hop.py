@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.neighborhoods.pair_score import pair_score, scalar_score
-from neuromap_pyg._kernels.runtime.arrays import Array, reduce_segments, split_by_work, spread
+from neuromap_pyg._kernels.runtime.arrays import run_sums, split_by_work
+from neuromap_pyg._kernels.runtime.backend import backend_for
 from neuromap_pyg._kernels.runtime.threads import array, kernel, run_ranges, split_rows
 from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.weights import kernel_weights, weight_at
 
 _CHUNK_PATHS = 1 << 23
-_NO_WEIGHTS = np.empty(0)
 
 
 class Search(NamedTuple):
@@ -20,57 +21,59 @@ class Search(NamedTuple):
     transposed: Csr
     multiply: bool  #: as in `common_neighbors`
     formula: int  #: as in `pair_score`
-    size: Array  #: float64 [N]
+    size: Tensor  #: float64 [N]
     excluded: Csr | None  #: pairs to leave out
     top_k: int  #: per row; with 0, every partner below the row, so that each pair comes once
     threshold: float
 
 
-def partners(search: Search, rows: Array, paths: Array) -> tuple[Array, ...]:
+def partners(search: Search, rows: Tensor, paths: Tensor) -> tuple[Tensor, ...]:
     """Row, partner and score of each pair kept. `paths` counts the two-hop paths of each row.
 
     Scores that are equal in float32 are ties, which go to the lower partner.
     """
-    if isinstance(rows, np.ndarray):
-        arguments = rows, _parts(search.matrix), _parts(search.transposed), *search[2:5]
-        excluded = (search.excluded or search.matrix).pattern, search.excluded is not None
-        work = np.zeros(len(rows) + 1, np.int64)
-        work[1:] = paths.cumsum()
-        found = run_ranges(_search_rows, split_rows(work, 4), *arguments, *excluded, *search[6:])
-        join = np.concatenate
-    else:
+    if backend_for(rows) != "numba":
         chunks = split_by_work(paths, _CHUNK_PATHS) or [slice(0)]
-        found, join = [_search_chunk(search, rows[chunk]) for chunk in chunks], torch.cat  # type: ignore[assignment]
-    return found[0] if len(found) == 1 else tuple(map(join, zip(*found, strict=True)))
+        found = [_search_chunk(search, rows[chunk]) for chunk in chunks]
+        return tuple(map(torch.cat, zip(*found, strict=True)))
+    found = run_ranges(
+        _search_rows,
+        split_rows(np.append(0, array(paths).cumsum()), 4),
+        array(rows),
+        _parts(search.matrix),
+        _parts(search.transposed),
+        search.multiply,
+        search.formula,
+        array(search.size),
+        (search.excluded or search.matrix).pattern,
+        search.excluded is not None,
+        search.top_k,
+        search.threshold,
+    )
+    return tuple(torch.from_numpy(np.concatenate(part)) for part in zip(*found, strict=True))
 
 
 def _parts(matrix: Csr) -> tuple[np.ndarray, ...]:
-    return *matrix.pattern, _NO_WEIGHTS if matrix.weight is None else array(matrix.weight)
-
-
-def _entries(matrix: Csr, rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Each entry of `rows`: its place in `rows`, and in the matrix."""
-    group, place = spread(matrix.ptr[rows + 1] - matrix.ptr[rows])
-    return group, matrix.ptr[rows][group] + place
+    return *matrix.pattern, kernel_weights(matrix.weight, np.float64)
 
 
 def _search_chunk(search: Search, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     matrix, transposed = search.matrix, search.transposed
-    group, out = _entries(matrix, rows)
-    hop, back = _entries(transposed, matrix.col[out].long())
+    group, out = matrix.entries_of(rows)
+    hop, back = transposed.entries_of(matrix.col[out].long())
     keys, order = (rows[group][hop] << 32 | transposed.col[back]).sort(stable=True)
     keys, counts = torch.unique_consecutive(keys, return_counts=True)
     shared = counts.double()
     if matrix.weight is not None and transposed.weight is not None and len(keys):
         combine = torch.mul if search.multiply else torch.minimum
         terms = combine(matrix.weight[out][hop], transposed.weight[back])[order]
-        shared = reduce_segments(terms, torch.nn.functional.pad(counts.cumsum(0), (1, 0)), "sum")
+        shared = run_sums(terms, counts)
     row, other = keys >> 32, keys & 0xFFFFFFFF
     score = pair_score(search.formula, shared, search.size[row], search.size[other])
     keep = (other != row if search.top_k else other < row) & (score >= search.threshold)
     keep &= shared > 0
     if search.excluded is not None:
-        group, entry = _entries(search.excluded, rows)
+        group, entry = search.excluded.entries_of(rows)
         keep &= ~torch.isin(keys, rows[group] << 32 | search.excluded.col[entry])
     kept = keep.nonzero()[:, 0]
     if search.top_k:
@@ -102,13 +105,13 @@ def _search_rows(
     for row in rows[start:stop]:
         num_met, below = 0, len(ptr) if top_k else row
         for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+            mine = weight_at(weight, entry)
             for back in range(np.uint64(back_ptr[col[entry]]), np.uint64(back_ptr[col[entry] + 1])):
-                other, term = np.uint32(back_col[back]), 1.0
+                other = np.uint32(back_col[back])
                 if other >= below:
                     break
-                if len(weight):
-                    mine, theirs = weight[entry], back_weight[back]
-                    term = mine * theirs if multiply else min(mine, theirs)
+                theirs = weight_at(back_weight, back)
+                term = mine * theirs if multiply else min(mine, theirs)
                 met[num_met] = other
                 num_met += (shared[other] == 0) & (term > 0)
                 shared[other] += term
@@ -117,7 +120,9 @@ def _search_rows(
             for entry in range(excluded[0][row], excluded[0][row + 1]):
                 shared[excluded[1][entry]] = 0
         if count + num_met > len(scores):
-            ends, scores = _grown(ends, scores, count, 2 * (count + num_met))
+            room = count + 2 * num_met
+            ends = np.concatenate((ends, np.empty((room, 2), np.int32)))
+            scores = np.concatenate((scores, np.empty(room)))
         first = count
         for other in met[:num_met]:
             total, shared[other] = shared[other], 0
@@ -137,14 +142,3 @@ def _search_rows(
 def _beats(score: float, other: int, scores: np.ndarray, ends: np.ndarray, slot: int) -> bool:
     mine, theirs = np.float32(score), np.float32(scores[slot])
     return bool(mine > theirs or (mine == theirs and other < ends[slot, 1]))
-
-
-@kernel
-def _grown(
-    ends: np.ndarray, scores: np.ndarray, count: int, room: int
-) -> tuple[np.ndarray, np.ndarray]:
-    new_ends, new_scores = np.empty((room, 2), np.int32), np.empty(room)
-    for slot in range(count):
-        new_ends[slot, 0], new_ends[slot, 1] = ends[slot, 0], ends[slot, 1]
-        new_scores[slot] = scores[slot]
-    return new_ends, new_scores

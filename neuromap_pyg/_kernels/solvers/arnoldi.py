@@ -8,19 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg._kernels.runtime.arrays import Array, reduce_segments
+from neuromap_pyg._kernels.runtime.arrays import run_sums
 from neuromap_pyg._kernels.solvers import lanczos
 from neuromap_pyg._kernels.sparse.csr import Csr
-from neuromap_pyg._kernels.sparse.spmm import spmm
+from neuromap_pyg._kernels.sparse.spmm import matvec
 
 _BASIS = 32
-
-
-def times(matrix: Csr, vector: Array) -> Array:
-    """`matrix @ vector` in float64."""
-    if isinstance(vector, np.ndarray):
-        return lanczos.times(matrix, vector)
-    return spmm(matrix, vector[:, None])[:, 0].detach()
 
 
 def arnoldi(
@@ -37,7 +30,7 @@ def arnoldi(
     def dots(vectors: Tensor, other: Tensor) -> Tensor:  # [graphs, vectors]
         if len(sizes) == 1:
             return (vectors @ other)[None]
-        return reduce_segments((vectors * other).T.contiguous(), node_ptr, "sum")
+        return run_sums((vectors * other).T.contiguous(), sizes)
 
     def combine(vectors: Tensor, coefficients: Tensor) -> Tensor:
         if len(sizes) == 1:
@@ -58,7 +51,7 @@ def arnoldi(
         for size in range(1, _BASIS + 1):
             image = basis[size - 1]
             for factor in factors:
-                image = times(factor, image)
+                image = matvec(factor, image)
             column = image.new_zeros(len(sizes), size)
             for _ in range(2):  # Gram–Schmidt twice is as good as exact
                 overlap = dots(basis[:size], image)

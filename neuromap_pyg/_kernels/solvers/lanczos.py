@@ -8,10 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 from numba.extending import overload
+from torch import Tensor
 
 from neuromap_pyg._kernels.runtime.threads import array, kernel, run_ranges, split_rows
 from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.weights import kernel_weights
 
 #: Relative to the eigenvalue. Below this, rounding noise would start to enter the Krylov space.
 RESIDUAL_FLOOR = 1e-13
@@ -19,7 +22,6 @@ RESIDUAL_FLOOR = 1e-13
 _THREADED_ENTRIES = 1 << 20
 _BASIS_ELEMENTS = 1 << 25
 _SUM_BLOCK = 1 << 8
-_NO_WEIGHTS = np.empty(0)
 _vector_kernel = kernel(fastmath={"reassoc", "contract"})
 
 Matrix = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -33,39 +35,26 @@ def residual_per_gap(tolerance: float, num_nodes: Any) -> Any:
 _residual_per_gap = kernel(residual_per_gap)
 
 
-def times(matrix: Csr, vector: np.ndarray) -> np.ndarray:
-    out = np.empty(matrix.num_rows)
-    _multiply(_parts(matrix), 0, vector, out)
-    return out
-
-
 def leading_vector(
-    factors: list[Csr], start: np.ndarray, node_ptr: np.ndarray, tolerance: float, max_steps: int
-) -> np.ndarray | None:
+    factors: list[Csr], start: Tensor, node_ptr: Tensor, tolerance: float, max_steps: int
+) -> Tensor | None:
     """For x ↦ A x (one factor) or Aᵀ A x (A, then Aᵀ); None if it did not converge."""
-    first = _parts(factors[0])
-    second = first if factors[-1] is factors[0] else _parts(factors[-1])
-    out = np.empty(len(start))
-    arguments = node_ptr, first, second, len(factors) == 2, start, out, float(tolerance), max_steps
-    if len(node_ptr) > 2:
-        done = all(run_ranges(_solve_graphs, split_rows(first[0][node_ptr], 32), *arguments))
-    else:
-        solver = _solve_graphs if len(first[1]) < _THREADED_ENTRIES else _solve_graphs.py_func
-        done = solver(0, 1, *arguments)
-    return out if done else None
+    first, second = _parts(factors[0]), _parts(factors[-1])
+    bounds, out = array(node_ptr), np.empty(len(start))
+    arguments = bounds, first, second, len(factors) == 2, array(start), out, tolerance, max_steps
+    is_large = len(bounds) == 2 and factors[0].num_entries >= _THREADED_ENTRIES
+    solver = _solve_graphs.py_func if is_large else _solve_graphs
+    done = run_ranges(solver, split_rows(first[0][bounds], 32), *arguments)
+    return torch.from_numpy(out) if all(done) else None
 
 
 def _parts(matrix: Csr) -> Matrix:
-    weight = _NO_WEIGHTS if matrix.weight is None else array(matrix.weight)
-    return *matrix.pattern, weight.astype(np.float64, copy=False)
+    return *matrix.pattern, kernel_weights(matrix.weight, np.float64)
 
 
 def _multiply(matrix: Matrix, offset: int, vector: np.ndarray, out: np.ndarray) -> None:
     """The product with one graph's block, whose first node is `offset`."""
-    if len(matrix[1]) < _THREADED_ENTRIES:
-        _multiply_rows(0, len(out), matrix, offset, vector, out)
-    else:
-        run_ranges(_multiply_rows, split_rows(matrix[0], 4), matrix, offset, vector, out)
+    run_ranges(_multiply_rows, split_rows(matrix[0], 4), matrix, offset, vector, out)
 
 
 @overload(_multiply)
@@ -86,20 +75,13 @@ def _multiply_rows(
     for row in range(start, stop):
         begin, end = np.uint64(ptr[offset + row]), np.uint64(ptr[offset + row + 1])
         total = 0.0
-        if len(weight):
+        if len(weight) == 1:
+            for entry in range(begin, end):
+                total += vector[np.uint64(col[entry] - offset)]
+            total *= weight[0]
+        else:
             for entry in range(begin, end):
                 total += weight[entry] * vector[np.uint64(col[entry] - offset)]
-        else:
-            # In fours, so that a long row does not wait for each addition.
-            at, after = np.int64(begin), np.int64(end)
-            while at + 4 <= after:
-                a, b = col[np.uint64(at)] - offset, col[np.uint64(at + 1)] - offset
-                c, d = col[np.uint64(at + 2)] - offset, col[np.uint64(at + 3)] - offset
-                pair = vector[np.uint64(a)] + vector[np.uint64(b)]
-                total += pair + (vector[np.uint64(c)] + vector[np.uint64(d)])
-                at += 4
-            for rest in range(np.uint64(at), end):
-                total += vector[np.uint64(col[rest] - offset)]
         out[row] = total
 
 

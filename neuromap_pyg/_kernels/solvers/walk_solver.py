@@ -6,38 +6,34 @@ extrapolated from the last three (Anderson), unless the plain step leaves less r
 """
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.runtime.threads import array, kernel, run_ranges, split_rows
 from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.weights import kernel_weights
 
-_NO_WEIGHTS = np.empty(0, np.float32)
-_EMPTY = np.empty(0)
 _vector_kernel = kernel(fastmath={"reassoc", "contract"})
 
 
 def solve(
     matrix: Csr,
-    node_ptr: np.ndarray,
-    rhs: np.ndarray,
+    node_ptr: Tensor,
+    rhs: Tensor,
     start: Tensor | None,
     normalise: bool,
     damping: float,
     tolerance: float,
     max_sweeps: int,
-) -> np.ndarray | None:
+) -> Tensor | None:
     """x in float64, or None if it did not converge. `normalise` scales M's rows to sum to 1."""
-    ptr, col = matrix.pattern
-    weight = _NO_WEIGHTS if matrix.weight is None else array(matrix.weight)
-    rhs = np.ascontiguousarray(rhs)
-    out, work = np.empty(len(rhs)), np.empty((9, len(rhs)))
-    guess = _EMPTY if start is None else array(start)
-    arguments = node_ptr, ptr, col, weight, rhs, guess, out, work
+    (ptr, col), bounds = matrix.pattern, array(node_ptr)
+    x = np.zeros(matrix.num_rows) if start is None else array(start).copy()
+    work = np.empty((9, len(x)))
+    arguments = bounds, ptr, col, kernel_weights(matrix.weight), array(rhs), x, work
     settings = normalise, float(damping), float(tolerance), max_sweeps
-    if len(node_ptr) == 2:
-        return out if _solve_graphs(0, 1, *arguments, *settings) else None
-    bounds = split_rows(ptr[node_ptr], 32)
-    return out if all(run_ranges(_solve_graphs, bounds, *arguments, *settings)) else None
+    done = run_ranges(_solve_graphs, split_rows(ptr[bounds], 32), *arguments, *settings)
+    return torch.from_numpy(x) if all(done) else None
 
 
 @_vector_kernel
@@ -49,7 +45,6 @@ def _solve_graphs(
     col: np.ndarray,
     weight: np.ndarray,
     rhs: np.ndarray,
-    guess: np.ndarray,
     x: np.ndarray,
     work: np.ndarray,
     normalise: bool,
@@ -57,20 +52,16 @@ def _solve_graphs(
     tolerance: float,
     max_sweeps: int,
 ) -> bool:
+    """Writes `x`, which holds the first guess, and `work`."""
     scale, residual, swept, history = work[0], work[1], work[2], work[3:]
     for graph in range(first_graph, last_graph):
         low, high = np.uint64(node_ptr[graph]), np.uint64(node_ptr[graph + 1])
         for node in range(low, high):
-            strength = float(ptr[node + np.uint64(1)] - ptr[node]) if normalise else 1.0
-            if normalise and len(weight):
-                strength = 0.0
-                for entry in range(np.uint64(ptr[node]), np.uint64(ptr[node + np.uint64(1)])):
-                    strength += weight[entry]
+            strength = _row_sum(ptr, weight, node) if normalise else 1.0
             scale[node] = damping / strength if strength > 0 else 0.0
-            x[node] = swept[node] = guess[node] if len(guess) else 0.0
+            swept[node] = x[node]
             residual[node] = rhs[node] - x[node]
-        if len(guess):
-            _push(low, high, ptr, col, weight, scale, swept, x, residual)
+        _push(low, high, ptr, col, weight, scale, swept, x, residual)
         error = size = 0.0
         for node in range(low, high):
             swept[node] = residual[node]
@@ -89,6 +80,17 @@ def _solve_graphs(
             error, size = _extrapolate(low, high, history, sweeps, goal, x, residual, swept)
             sweeps, least = sweeps + 1, min(least, error)
     return True
+
+
+@kernel(inline="always")
+def _row_sum(ptr: np.ndarray, weight: np.ndarray, row: int) -> float:
+    begin, end = ptr[row], ptr[row + np.uint64(1)]
+    if len(weight) == 1:
+        return np.float64(weight[0]) * (end - begin)
+    total = 0.0
+    for entry in range(begin, end):
+        total += weight[entry]
+    return total
 
 
 @kernel
@@ -110,13 +112,14 @@ def _push(
         if amount == 0:
             continue
         amount *= scale[node]
-        begin, end = np.uint64(ptr[node]), np.uint64(ptr[node + np.uint64(1)])
-        if len(weight):
-            for entry in range(begin, end):
-                out[np.uint32(col[entry])] += amount * weight[entry]
-        else:
-            for entry in range(begin, end):
+        entries = range(np.uint64(ptr[node]), np.uint64(ptr[node + np.uint64(1)]))
+        if len(weight) == 1:
+            amount *= weight[0]
+            for entry in entries:
                 out[np.uint32(col[entry])] += amount
+        else:
+            for entry in entries:
+                out[np.uint32(col[entry])] += amount * weight[entry]
 
 
 @_vector_kernel

@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from neuromap_pyg._kernels.runtime.arrays import run_sums, spread
 from neuromap_pyg._kernels.runtime.threads import array
 from neuromap_pyg._kernels.sparse import csr_build
+from neuromap_pyg._kernels.sparse.weights import kernel_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,9 @@ class Csr:
         row: Tensor, col: Tensor, weight: Tensor | None, shape: tuple[int, int]
     ) -> "Csr":
         """From int64 indices known to be in range. Repeats add up; gradients reach `weight`."""
+        if found := csr_build.if_coalesced(row, col, shape[0]):
+            ptr, col = found
+            return Csr(ptr, col, weight, shape[1])
         ptr, col, origin = csr_build.sort_entries(row, col, shape, track=weight is not None)
         if weight is not None and origin is not None:
             weight = weight.index_select(0, origin)
@@ -34,16 +39,6 @@ class Csr:
             weight = torch.ones_like(slot, dtype=torch.float32) if weight is None else weight
             weight = weight.new_zeros(len(col)).index_add(0, slot, weight)
         return Csr(ptr, col, weight, shape[1])
-
-    @staticmethod
-    def if_coalesced(edge_index: np.ndarray, size: int) -> "Csr | None":
-        """In one pass, from an unchecked int64 `edge_index` that is in range and in order."""
-        ptr, col = np.empty(size + 1, np.int64), np.empty(edge_index.shape[1], np.int32)
-        if not csr_build.copy_if_coalesced(edge_index, ptr, col):
-            return None
-        matrix = Csr(torch.from_numpy(ptr), torch.from_numpy(col), None, size)
-        matrix.__dict__["_arrays"] = ptr, col  # spares small graphs a conversion per kernel
-        return matrix
 
     @property
     def num_rows(self) -> int:
@@ -60,14 +55,17 @@ class Csr:
     @property
     def pattern(self) -> tuple[np.ndarray, np.ndarray]:
         """`ptr` and `col` of a CPU matrix, as kernels read them."""
-        return self.__dict__.get("_arrays") or (self.ptr.numpy(), self.col.numpy())
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in self.__dict__.items() if key != "_arrays"}
+        return array(self.ptr), array(self.col)
 
     def rows(self) -> Tensor:
         """The row of every entry, int64."""
         return csr_build.expand_rows(self.ptr, self.col)
+
+    def entries_of(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """For each entry of the given `rows`: its row's place in `rows`, and its own in `col`."""
+        starts = self.ptr[rows]
+        group, place = spread(self.ptr[rows + 1] - starts)
+        return group, starts[group] + place
 
     def values(self, dtype: torch.dtype) -> Tensor:
         """The weights, ones included."""
@@ -84,14 +82,14 @@ class Csr:
             return self.ptr.diff().double()
         if self.num_entries == 0:
             return torch.zeros(self.num_rows, dtype=torch.float64, device=self.device)
-        return torch.segment_reduce(self.weight.double(), "sum", offsets=self.ptr, unsafe=True)
+        return run_sums(self.weight.double(), self.ptr.diff())
 
     @cached_property
     def is_symmetric(self) -> bool:
         if self.num_rows != self.num_cols:
             return False
         if self.ptr.is_cpu:
-            return csr_build.mirrors_itself(*self.pattern, self.weight)
+            return csr_build.mirrors_itself(*self.pattern, kernel_weights(self.weight))
         return self.equals(self.transposed)
 
     def equals(self, other: "Csr") -> bool:
@@ -122,8 +120,13 @@ class Csr:
         weight.index_add_(0, mine, self.values(dtype)).index_add_(0, theirs, other.values(dtype))
         return replace(self, ptr=ptr, col=col, weight=weight)
 
-    def maximum(self, other: "Csr") -> "Csr":
-        """The entrywise maximum with a matrix of the same shape; both have weights, or neither."""
+    def following(self, direction: str) -> "Csr":
+        """M for "out", Mᵀ for "in", and their entrywise maximum for "all"."""
+        if direction == "out" or self.is_symmetric:
+            return self
+        other = self.transposed
+        if direction == "in":
+            return other
         ptr, col, mine, theirs = csr_build.unite(self.ptr, self.col, other.ptr, other.col)
         weight = None
         if self.weight is not None and other.weight is not None:
@@ -136,6 +139,11 @@ class Csr:
         ptr = torch.nn.functional.pad(keep.cumsum(0), (1, 0))[self.ptr]
         weight = None if self.weight is None else self.weight[keep]
         return replace(self, ptr=ptr, col=self.col[keep], weight=weight)
+
+    def without_zeros(self) -> "Csr":
+        if self.weight is None or self.weight.all():
+            return self
+        return self.select(self.weight != 0)
 
     def without_diagonal(self) -> "Csr":
         if self.ptr.is_cpu and not csr_build.has_diagonal(*self.pattern):

@@ -11,15 +11,25 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.runtime.threads import array, kernel
-
-_NO_WEIGHTS = np.empty(0, np.float32)
+from neuromap_pyg._kernels.sparse.weights import weight_at
 
 
 class Pattern(NamedTuple):
     ptr: Tensor
     col: Tensor
-    #: For each sorted entry, its position in the input. None if untracked or already in order.
+    #: For each sorted entry, its position in the input. None if untracked.
     origin: Tensor | None
+
+
+def if_coalesced(row: Tensor, col: Tensor, num_rows: int) -> tuple[Tensor, Tensor] | None:
+    """`ptr` and `col` in one pass, if the entries are on the CPU, in order and without repeats."""
+    if not row.is_cpu:
+        return None
+    rows, cols = array(row), array(col)
+    ptr, narrow = np.zeros(num_rows + 1, np.int64), np.empty(len(cols), np.int32)
+    if not _copy_if_coalesced(rows, cols, ptr, narrow):
+        return None
+    return torch.from_numpy(ptr), torch.from_numpy(narrow)
 
 
 def sort_entries(row: Tensor, col: Tensor, shape: tuple[int, int], track: bool) -> Pattern:
@@ -28,9 +38,7 @@ def sort_entries(row: Tensor, col: Tensor, shape: tuple[int, int], track: bool) 
         origin = torch.argsort(row * shape[1] + col, stable=True)
         return Pattern(_ptr_of_sorted(row[origin], shape[0]), col[origin].int(), origin)
     rows, cols = array(row), array(col)
-    ptr, narrow = np.zeros(shape[0] + 1, np.int64), np.empty(len(cols), np.int32)
-    if _copy_if_sorted(rows, cols, ptr, narrow):
-        return Pattern(torch.from_numpy(ptr), torch.from_numpy(narrow), None)
+    narrow = np.empty(len(cols), np.int32)
     # A radix sort in two digits: group by column, then transpose.
     col_ptr, tracked = np.zeros(shape[1] + 1, np.int64), _positions(len(cols), track)
     _group_by_key(cols, rows, col_ptr, narrow, tracked)
@@ -57,9 +65,7 @@ def merge_repeats(ptr: Tensor, col: Tensor) -> tuple[Tensor, Tensor, Tensor | No
     return slot[ptr], col[first[:-1]], slot[:-1]
 
 
-def unite(
-    ptr: Tensor, col: Tensor, other_ptr: Tensor, other_col: Tensor
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def unite(ptr: Tensor, col: Tensor, other_ptr: Tensor, other_col: Tensor) -> tuple[Tensor, ...]:
     """The union of two patterns, and the slot in it of each entry of the one and of the other."""
     if not ptr.is_cpu:
         parts = (ptr, col), (other_ptr, other_col)
@@ -70,13 +76,7 @@ def unite(
     starts, cols = np.zeros(len(ptr), np.int64), np.empty(len(col) + len(other_col), np.int32)
     mine, theirs = np.empty(len(col), np.int64), np.empty(len(other_col), np.int64)
     _unite(*map(array, (ptr, col, other_ptr, other_col)), starts, cols, mine, theirs)
-    share = torch.from_numpy
-    return share(starts), share(cols[: starts[-1]]), share(mine), share(theirs)
-
-
-def mirrors_itself(ptr: np.ndarray, col: np.ndarray, weight: Tensor | None) -> bool:
-    """Whether a square CPU matrix equals its transpose, without building the transpose."""
-    return _mirrors_itself(ptr, col, _NO_WEIGHTS if weight is None else array(weight))
+    return tuple(map(torch.from_numpy, (starts, cols[: starts[-1]], mine, theirs)))
 
 
 def expand_rows(ptr: Tensor, col: Tensor) -> Tensor:
@@ -104,27 +104,11 @@ def _transpose_arrays(
 
 
 @kernel
-def copy_if_coalesced(edge_index: np.ndarray, ptr: np.ndarray, out: np.ndarray) -> bool:
-    """Fill `ptr` and `out`, unless an entry is out of range, out of order or repeated."""
-    size, previous = np.uint64(len(ptr) - 1), -1
-    ptr.fill(0)
-    for entry in range(len(out)):
-        row, col = edge_index[0, entry], edge_index[1, entry]
-        key = row << 32 | col
-        if (key <= previous) | (np.uint64(row) >= size) | (np.uint64(col) >= size):
-            return False
-        previous, out[entry], ptr[np.uint64(row + 1)] = key, col, entry + 1
-    for node in range(1, len(ptr)):
-        ptr[node] = max(ptr[node], ptr[node - 1])
-    return True
-
-
-@kernel
-def _copy_if_sorted(row: np.ndarray, col: np.ndarray, ptr: np.ndarray, out: np.ndarray) -> bool:
-    previous = 0
+def _copy_if_coalesced(row: np.ndarray, col: np.ndarray, ptr: np.ndarray, out: np.ndarray) -> bool:
+    previous = -1
     for entry in range(len(row)):
         key = (row[entry] << 32) | col[entry]
-        if key < previous:
+        if key <= previous:
             return False
         previous = key
         out[entry] = col[entry]
@@ -233,7 +217,8 @@ def _has_repeats(ptr: np.ndarray, col: np.ndarray) -> bool:
 
 
 @kernel
-def _mirrors_itself(ptr: np.ndarray, col: np.ndarray, weight: np.ndarray) -> bool:
+def mirrors_itself(ptr: np.ndarray, col: np.ndarray, weight: np.ndarray) -> bool:
+    """Whether a square matrix equals its transpose, without building the transpose."""
     # Rows are visited in order, so the mirror of each entry is the next unread one of its row.
     cursor = ptr[:-1].copy()
     for row in range(len(ptr) - 1):
@@ -242,7 +227,7 @@ def _mirrors_itself(ptr: np.ndarray, col: np.ndarray, weight: np.ndarray) -> boo
             mirror = cursor[other]
             if mirror == ptr[other + np.uint64(1)] or col[np.uint64(mirror)] != row:
                 return False
-            if len(weight) and weight[mirror] != weight[entry]:
+            if weight_at(weight, mirror) != weight_at(weight, entry):
                 return False
             cursor[other] += 1
     return True

@@ -31,6 +31,11 @@ def spmm(matrix: Csr, dense: Tensor, *, symmetric: bool = False) -> Tensor:
     return _spmm(matrix.ptr, matrix.col, matrix.weight, widened(dense), symmetric, -1)
 
 
+def matvec(matrix: Csr, vector: Tensor) -> Tensor:
+    """`matrix @ vector`, outside autograd."""
+    return product(matrix.ptr, matrix.col, matrix.weight, vector.unsqueeze(1)).squeeze(1)
+
+
 def product(ptr: Tensor, col: Tensor, weight: Tensor | None, dense: Tensor) -> Tensor:
     """The plain product, outside autograd."""
     backend = backend_for(dense)

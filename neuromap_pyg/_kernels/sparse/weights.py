@@ -8,10 +8,12 @@ from torch import Tensor
 
 from neuromap_pyg._kernels.runtime.threads import array, kernel
 
+_ONE = np.ones(1, np.float32)
+
 
 def kernel_weights(weight: Tensor | None, dtype: type | None = None) -> np.ndarray:
     """A `Csr`'s weights for a kernel: in `dtype`, or else as they are stored."""
-    values = np.ones(1, np.float32) if weight is None else array(weight)
+    values = _ONE if weight is None else array(weight)
     return values.astype(dtype or values.dtype, copy=False)
 
 
