@@ -203,7 +203,7 @@ def _hits(graph: Graph, tolerance: float) -> tuple[Tensor, Tensor]:
         return scores / graph.graph_total(scores)
 
     factors = [graph.outgoing, graph.incoming]
-    start = normalised(graph.incoming.row_sums())
+    start = graph.incoming.row_sums()
     authorities = normalised(_leading_vector(graph, factors, start, tolerance, "HITS"))
     return normalised(matvec(graph.outgoing, authorities)), authorities
 

@@ -5,7 +5,6 @@ from functools import partial
 import networkx as nx
 import pytest
 import scipy.sparse
-import torch
 from torch.testing import assert_close
 from torch_geometric.data import Batch, Data
 
