@@ -6,19 +6,18 @@ import math
 import os
 import sys
 import time
-from asyncio.subprocess import PIPE, Process
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from subprocess import PIPE
 
 import psutil
 
 from ..cell import Cell
 from ..store import Record, Store
 from .progress import Progress
-
-_MAX_REPLY_BYTES = 2**30
 
 
 @dataclass
@@ -52,6 +51,8 @@ class Runner:
             progress.end(cell, outcome["status"])
 
     async def _run_on_workers(self, waiting: deque[Cell], progress: Progress) -> None:
+        # Threads read the pipes: asyncio's own subprocesses hang if cancelled as they start.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(self.workers))
         workers = [
             asyncio.create_task(self._keep_worker_busy(waiting, progress))
             for _ in range(self.workers)
@@ -70,15 +71,15 @@ class Runner:
                 cell, started = waiting.popleft(), datetime.now(UTC)
                 progress.begin(cell)
                 if process is None or process.returncode is not None:
-                    process = await self._start_worker()
+                    process = self._start_worker()
                 outcome = await self._outcome(process, cell)
                 self.store.save(cell, outcome, started)
                 progress.end(cell, outcome["status"])
         finally:
             if process is not None:
-                await _stop(process)
+                _stop(process)
 
-    async def _start_worker(self) -> Process:
+    def _start_worker(self) -> psutil.Popen:
         environment = dict(os.environ)
         threads = self.threads
         if threads is None and self.workers > 1 and "OMP_NUM_THREADS" not in environment:
@@ -89,24 +90,17 @@ class Runner:
         # -P: a file in the user's folder must not hide an installed module of its name.
         command = [sys.executable, "-P", "-m", f"{__package__}.worker", *self.code_paths]
         with (self.store.folder / "workers.log").open("ab") as log:
-            return await asyncio.create_subprocess_exec(
-                *command,
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=log,
-                env=environment,
-                limit=_MAX_REPLY_BYTES,
-            )
+            return psutil.Popen(command, stdin=PIPE, stdout=PIPE, stderr=log, env=environment)
 
-    async def _outcome(self, process: Process, cell: Cell) -> Record:
+    async def _outcome(self, process: psutil.Popen, cell: Cell) -> Record:
         """Hand a cell to a worker, whose replies start and stop the clock until its outcome."""
-        assert process.stdin is not None
-        assert process.stdout is not None
         request = {"cell": asdict(cell), "files": str(self.store.files_of(cell.key))}
-        process.stdin.write(json.dumps(request).encode() + b"\n")
+        with suppress(BrokenPipeError):  # the end of its replies will tell
+            process.stdin.write(json.dumps(request).encode() + b"\n")
+            process.stdin.flush()
         try:
             async with asyncio.timeout(None) as limit:
-                async for line in process.stdout:
+                while line := await asyncio.to_thread(process.stdout.readline):
                     if not (line.startswith(b"{") and line.endswith(b"\n")):
                         continue  # printed as Python started, or cut short by a crash
                     reply = json.loads(line)
@@ -114,10 +108,11 @@ class Runner:
                         return reply["outcome"]
                     limit.reschedule(self._deadline(reply["used"]))
         except TimeoutError:
-            await _stop(process)
+            _stop(process)
             message = f"passed the time limit of {self.time_limit:g} s"
             return {"status": "timeout", "message": message, "time_limit": self.time_limit}
-        code = await process.wait()
+        process.communicate()
+        code = process.returncode
         hint = "killed, most likely for lack of memory" if code == -9 else "see workers.log"
         return {"status": "failed", "message": f"its process ended with status {code} ({hint})"}
 
@@ -127,11 +122,10 @@ class Runner:
         return asyncio.get_running_loop().time() + self.time_limit - used_seconds
 
 
-async def _stop(process: Process) -> None:
+def _stop(process: psutil.Popen) -> None:
     """End a worker, and any process that it started: those would hold its pipes open."""
     if process.returncode is None:
-        with suppress(psutil.NoSuchProcess):
-            worker = psutil.Process(process.pid)
-            for member in [worker, *worker.children(recursive=True)]:
+        for member in [process, *process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
                 member.kill()
-    await process.wait()
+        process.communicate()

@@ -114,8 +114,9 @@ def test_a_signal_ends_the_workers_and_keeps_the_results(stop):
     assert len(Path("out/results.csv").read_text().splitlines()) == 2
 
 
-def test_stop_after_ends_a_running_fit(command):
-    run = command(*OWN, "method.then=hang", "seeds=3", "workers=2", "stop_after=0.5")
+@pytest.mark.parametrize("seconds", [0.001, 0.5])
+def test_stop_after_ends_the_workers(command, seconds):
+    run = command(*OWN, "method.then=hang", "seeds=3", "workers=2", f"stop_after={seconds}")
     assert run.status == 1
     assert "3 results are still to do" in run.text
     assert not any("execution.worker" in str(p.cmdline()) for p in psutil.Process().children())
