@@ -1,4 +1,5 @@
 import doctest
+import inspect
 import re
 from importlib import import_module
 from pathlib import Path
@@ -57,3 +58,15 @@ def test_the_reference_lists_every_public_name():
     page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
     listed = re.findall(r"`(?:\w+\.)?(\w+)`", page)
     assert {name for _, name in PUBLIC_NAMES} <= set(listed)
+
+
+@pytest.mark.parametrize(("subpackage", "name"), PUBLIC_NAMES)
+def test_a_public_name_has_an_example_and_describes_its_arguments(subpackage, name):
+    public = getattr(import_module(f"neuromap_pyg.{subpackage}"), name)
+    text = inspect.cleandoc(public.__doc__)
+    assert ">>> " in text
+    if inspect.isclass(public) and issubclass(public, Exception):
+        return
+    entries = re.findall(r"^ {4}([\w*, ]+):", text, re.MULTILINE)
+    described = set(re.findall(r"\w+", " ".join(entries)))
+    assert set(inspect.signature(public).parameters) <= described
