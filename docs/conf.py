@@ -22,16 +22,15 @@ myst_fence_as_directive = ["math"]
 
 add_module_names = False
 toc_object_entries_show_parents = "hide"
-autodoc_default_options = {
-    "members": True,
-    # scikit-learn puts its metadata routing on every estimator.
-    "exclude-members": "set_fit_request, set_predict_request",
-}
+# scikit-learn puts its metadata routing on every estimator.
+autodoc_default_options = {"exclude-members": "set_fit_request, set_predict_request"}
 autodoc_inherit_docstrings = False
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # the docstrings give shapes, which say more
+napoleon_attr_annotations = False
 napoleon_use_ivar = True
 napoleon_use_rtype = False
+strip_signature_backslash = True  # without it, `labels_` loses its underscore
 
 SUBPACKAGES = ["plot", "metrics", "datasets", "clustering", "transforms", "functional", "nn"]
 PUBLIC_NAMES = {
@@ -54,11 +53,5 @@ def link_public_names(app, page, page_name):
             code.replace_self(link)
 
 
-def skip_bare_fields(app, kind, name, member, skip, options):
-    """A named tuple's fields are described under its attributes."""
-    return skip or str(member.__doc__).startswith("Alias for field number")
-
-
 def setup(app):
     app.connect("doctree-resolved", link_public_names)
-    app.connect("autodoc-skip-member", skip_bare_fields)

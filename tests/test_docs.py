@@ -63,10 +63,16 @@ def test_the_reference_lists_every_public_name():
 @pytest.mark.parametrize(("subpackage", "name"), PUBLIC_NAMES)
 def test_a_public_name_has_an_example_and_describes_its_arguments(subpackage, name):
     public = getattr(import_module(f"neuromap_pyg.{subpackage}"), name)
-    text = inspect.cleandoc(public.__doc__)
-    assert ">>> " in text
-    if inspect.isclass(public) and issubclass(public, Exception):
+    classes = public.__mro__ if inspect.isclass(public) else ()
+    if Exception in classes or tuple in classes:  # errors and results, shown by what gives them
+        assert public.__doc__
         return
-    entries = re.findall(r"^ {4}([\w*, ]+):", text, re.MULTILINE)
-    described = set(re.findall(r"\w+", " ".join(entries)))
+    assert ">>> " in public.__doc__
+    if name in ("Flow", "LiftedData"):  # results too, which users do not construct
+        return
+    # A base class may describe the arguments, and one entry may name several.
+    owners = [public, *(base for base in classes if base.__module__.startswith("neuromap_pyg"))]
+    text = "\n".join(inspect.cleandoc(owner.__doc__ or "") for owner in owners)
+    entries = " ".join(re.findall(r"^Args:\n((?: {4}.*\n?)+)", text, re.MULTILINE))
+    described = set(re.findall(r"\w+(?=[:,`])", entries))
     assert set(inspect.signature(public).parameters) <= described

@@ -39,7 +39,7 @@ def kmeans(
 
     Args:
         points: Dense [N, D]. The work is in float32 unless they are float64.
-        num_clusters: k.
+        num_clusters: The number k of clusters.
         seed: Fixes the result on a given device.
         restarts: The one with the lowest inertia is kept.
         max_iter: The most steps of Lloyd's algorithm.

@@ -57,7 +57,7 @@ class Flow:
 
     @property
     def out_flow(self) -> Tensor:
-        """The flow along the links that leave each node: float64 [N]."""
+        """The flow along the links that leave each node, float64 [N]."""
         return self.masses[:, OUT]
 
     @property

@@ -48,7 +48,7 @@ def similarity(
 ) -> Tensor:
     """How alike the neighbourhoods of two nodes are, outside autograd.
 
-    N(u) is a set without u. With I = |N(u) ∩ N(v)| and sizes d, and 0 for a zero denominator:
+    N(u) is a set without u. With `I = |N(u) ∩ N(v)|` and sizes d, and 0 for a zero denominator:
 
     - "jaccard": I / (dᵤ + dᵥ − I); "overlap": I / min(dᵤ, dᵥ); "sorensen": 2I / (dᵤ + dᵥ);
       "cosine": I / √(dᵤ dᵥ); "common_neighbors": I.

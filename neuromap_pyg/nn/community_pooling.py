@@ -29,8 +29,8 @@ class PooledGraph(NamedTuple):
     batch: Tensor  #: [M]
     s: Tensor  #: [N, K] probabilities, zero in the clusters that a node's graph does not use
     loss: Tensor  #: the mean codelength of `s`, in bits
-    cluster: Tensor  #: [N]: the coarse node that each node belongs to most
-    used: Tensor  #: [B, K]: which columns of `s` became coarse nodes, in this order
+    cluster: Tensor  #: [N], the coarse node that each node belongs to most
+    used: Tensor  #: [B, K], which columns of `s` became coarse nodes, in this order
 
     def unpool(self, x: Tensor) -> Tensor:
         """Spread features [M, F] of the coarse nodes back over the N nodes, by membership."""

@@ -14,8 +14,8 @@ from neuromap_pyg.nn.map_equation_loss import MapEquationLayer, mean_codelength
 class Pooled(NamedTuple):
     """What `MapEquationPooling` returns."""
 
-    x: Tensor  #: SᵀX: [K, F], or [B, K, F] for a batch
-    adj: Tensor  #: SᵀAS: [K, K], or [B, K, K]
+    x: Tensor  #: SᵀX, [K, F], or [B, K, F] for a batch
+    adj: Tensor  #: SᵀAS, [K, K], or [B, K, K]
     loss: Tensor  #: the codelength in bits; for a batch, its mean
 
 

@@ -1,6 +1,6 @@
 """MapEquationSearch beside Infomap: one trial and one thread each.
 
-    python scripts/benchmarks/search.py [real] [lfr] [million] [hierarchy] [grid]
+    python scripts/benchmarks/search.py [real] [lfr] [million] [hierarchy]
 
 Both start from the links in memory and build their own graph and flow. The second ratio leaves
 out the building of Infomap's network, but not of ours. Times are CPU time, and Infomap scores
@@ -20,13 +20,12 @@ import infomap
 import numpy as np
 import torch
 from harness import SHARED_DATA, Table, duration, lfr
-from sklearn.metrics import adjusted_mutual_info_score as ami
 from torch_geometric.data import Data
 
 from neuromap_pyg._graph.convert import to_single_graph
-from neuromap_pyg.clustering import Infomap, MapEquationSearch
+from neuromap_pyg.clustering import MapEquationSearch
 from neuromap_pyg.clustering._baselines.infomap import link_table
-from neuromap_pyg.datasets import lfr_graph, load_graph, read_graph
+from neuromap_pyg.datasets import load_graph, read_graph
 
 DATA_SETS = {
     "cora": "planetoid",
@@ -126,23 +125,6 @@ def compare(graphs: Iterator[tuple[str, Data]], seeds: int, hierarchy: bool = Fa
         )
 
 
-def grid() -> None:
-    """The Neuromap paper's LFR grid: mean AMI over ten graphs, as search / Infomap."""
-    mixings = [step / 10 for step in range(1, 9)]
-    table = Table("Mixing", *map(str, mixings))
-    for directed in (False, True):
-        for degree in (7, 14):
-            cells = []
-            for mu in mixings:
-                scores = []
-                for seed in range(10):
-                    data = lfr_graph(1000, degree, 63, mu, directed=directed, seed=seed)
-                    methods = MapEquationSearch(seed=seed), Infomap(seed=seed)
-                    scores.append([ami(data.y, method.fit_predict(data)) for method in methods])
-                cells.append("{:.2f} / {:.2f}".format(*np.mean(scores, 0).clip(0)))
-            table.row(f"degree {degree}" + ", directed" * directed, *cells)
-
-
 def main() -> None:
     torch.set_num_threads(1)
     parts = sys.argv[1:] or ["real", "lfr"]
@@ -155,8 +137,6 @@ def main() -> None:
         compare(iter([("LFR", lfr(1_000_000))]), seeds=1)
     if "hierarchy" in parts:
         compare(real_graphs(), seeds=1, hierarchy=True)
-    if "grid" in parts:
-        grid()
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ class EmbeddingKMeans(Clusterer):
       <https://openreview.net/forum?id=CYO5T-YjWZV>`__). It takes A + Aᵀ too, and needs features.
 
     Args:
-        num_clusters: k.
+        num_clusters: The number k of clusters.
         embedding: One of the above; `"auto"` is `"ssgc"` where there are features, and otherwise
             `"spectral"`.
         dim: The number of vectors; by default k, and for `"ssgc"` 2k and at least 16.

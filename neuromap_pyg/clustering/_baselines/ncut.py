@@ -30,7 +30,7 @@ class Ncut(Clusterer):
     I − (D + τ)^(−1/2) A (D + τ)^(−1/2), with rows of length 1. A directed graph is taken as A + Aᵀ.
 
     Args:
-        num_clusters: k.
+        num_clusters: The number k of clusters.
         regularization: τ as a multiple of the mean degree (Qin, Rohe, 2013). With τ = 0 every
             small component takes an eigenvector, so `"auto"` is 0.3 on a graph that has small
             components or more than k, and otherwise 0, the plain normalised cut.

@@ -41,6 +41,12 @@ class NeuralBaseline(Clusterer):
     Attributes:
         assignments_: [N, k], in the order of the labels.
         history_: The loss of each epoch of the restart that was kept.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from neuromap_pyg.clustering import DMoN
+        >>> len(DMoN(4, training={"epochs": 5}).fit(KarateClub()[0]).history_)
+        5
     """
 
     _softmax: ClassVar[bool] = True

@@ -37,7 +37,7 @@ class NMFR(Clusterer):
     links of components too small to show in Ncut's eigenvectors are left out.
 
     Args:
-        num_clusters: k.
+        num_clusters: The number k of clusters.
         alpha: α in (0, 1); larger values let longer walks count.
         max_iter: The most updates. It stops once ten of them relabel under 0.1% of the nodes.
         seed: Fixes the Ncut start.

@@ -21,7 +21,7 @@ class ResolutionSweep(NamedTuple):
     labels: Tensor  #: [T, N]
     num_clusters: Tensor  #: [T]
     codelengths: Tensor  #: [T], all at Markov time 1
-    stability: Tensor  #: [T]: the mean AMI with the partitions at the neighbouring times
+    stability: Tensor  #: [T], the mean AMI with the partitions at the neighbouring times
 
 
 def markov_time_sweep(

@@ -124,10 +124,15 @@ def search_hierarchy(
     tolerance: float = TOLERANCE,
     seed: int = 0,
 ) -> list[Tensor]:
-    """As `search_modules`, whose arguments it takes, but for modules within modules.
+    """As `search_modules`, but for modules within modules.
+
+    Args:
+        flow: From `compute_flow`.
+        labels: A partition [N] to start the finest level from.
+        trials: As in `MapEquationSearch`, like `tolerance` and `seed`.
 
     Returns:
-        The levels as `codelength` takes them: the nodes' modules [N], then each module's parent.
+        The levels as `codelength` takes them, the nodes' modules [N] and then each one's parent.
 
     Example:
         >>> import networkx as nx

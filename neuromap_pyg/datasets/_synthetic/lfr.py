@@ -45,7 +45,7 @@ def lfr_graph(
     `ValueError`. Node ids are in random order.
 
     Args:
-        num_nodes: N.
+        num_nodes: The number N of nodes.
         avg_degree: The mean degree; if directed, the mean in-degree, E / N.
         max_degree: The largest (in-)degree allowed.
         mu: The mixing, from 0 to 1.
@@ -116,7 +116,7 @@ class LFRDataset(InMemoryDataset):
     """`LFR graphs <https://arxiv.org/abs/0805.4770>`__ from `lfr_graph`, each with its `mu` [1].
 
     Args:
-        num_nodes: N.
+        num_nodes: The number N of nodes.
         avg_degree: The mean degree.
         max_degree: The largest degree allowed.
         mu: One mixing, or several.

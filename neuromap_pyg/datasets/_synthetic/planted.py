@@ -31,9 +31,9 @@ def planted_graph(
     memory than its result.
 
     Args:
-        num_nodes: N.
+        num_nodes: The number N of nodes.
         num_edges: The exact number of edges, or of arcs if directed.
-        num_clusters: K.
+        num_clusters: The number K of clusters.
         num_features: F; 0 gives no features.
         mixing: The share of edges between clusters.
         directed: Whether links have one direction.
