@@ -59,9 +59,9 @@ def codelength(flow: Flow, s: Tensor | Sequence[Tensor], *, from_logits: bool = 
         words = _soft_words(flow, levels, from_logits, dtype)
     else:
         words = _hard_words(flow, levels)
-    bits = flow.node_entropy + _TwoLevelBits.apply(words[-1])
+    bits = flow.node_entropy + _two_level_bits(words[-1])
     for finer in words[:-1]:  # its enter words are in its parents' codebooks, not in an index
-        bits = bits + _TwoLevelBits.apply(finer) - plogp(finer[:, ENTER].sum(1))
+        bits = bits + _two_level_bits(finer) - plogp(finer[:, ENTER].sum(1))
     return (bits.squeeze(0) if flow.batch is None else bits).to(dtype)
 
 
@@ -73,7 +73,12 @@ def soft_sums(flow: Flow, scores: Tensor, from_logits: bool) -> Tensor:
 
 def bits_of_sums(sums: Tensor, to_words: Tensor, node_entropy: Tensor) -> Tensor:
     """The two-level codelength [B] from `soft_sums`, which add up over shares of a graph."""
-    return node_entropy + _TwoLevelBits.apply(_words(sums, to_words))
+    return node_entropy + _two_level_bits(_words(sums, to_words))
+
+
+@torch.compiler.allow_in_graph
+def _two_level_bits(words: Tensor) -> Tensor:
+    return _TwoLevelBits.apply(words)[0]
 
 
 class _TwoLevelBits(torch.autograd.Function):
@@ -81,19 +86,30 @@ class _TwoLevelBits(torch.autograd.Function):
     the dozens of tiny autograd steps that would outlast the sparse pass on a small graph."""
 
     @staticmethod
-    def forward(ctx: Any, words: Tensor) -> Tensor:
+    def forward(words: Tensor) -> tuple[Tensor, Tensor]:
         lengths = safe_log2(words)
         lengths[:, :CODEBOOK].neg_()
         lengths[:, ENTER].add_(safe_log2(words[:, ENTER].sum(1, keepdim=True)))
         bits = (words * lengths).sum((1, 2))
         lengths[:, EXIT].sub_(1 / math.log(2))
         lengths[:, CODEBOOK].add_(1 / math.log(2))
-        ctx.save_for_backward(lengths)
-        return bits
+        return bits, lengths
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return grad.view(-1, 1, 1) * ctx.saved_tensors[0]
+    def setup_context(ctx: Any, inputs: tuple[Tensor], output: tuple[Tensor, Tensor]) -> None:
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(output[1])
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor | None, grad_of_gradient: Tensor | None) -> Tensor | None:
+        (gradient,) = ctx.saved_tensors
+        # `torch.func` always records the backward pass, so there only a use of that is refused.
+        under_torch_func = torch.func.debug_unwrap(gradient) is not gradient
+        if grad_of_gradient is not None or (torch.is_grad_enabled() and not under_torch_func):
+            raise RuntimeError(
+                "the codelength has no second derivative: create_graph must be False"
+            )
+        return None if grad is None else grad.view(-1, 1, 1) * gradient
 
 
 def _words(sums: Tensor, to_words: Tensor) -> Tensor:

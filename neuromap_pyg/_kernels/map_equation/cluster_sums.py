@@ -159,8 +159,6 @@ def _backward(ctx: Any, grad: Tensor | None, *_: Any) -> tuple[Tensor | None, ..
     grad_scores = grad_weight = grad_masses = None
     if grad is None:
         return (None,) * 7
-    if torch.is_grad_enabled():
-        raise RuntimeError("the codelength has no second derivative: create_graph must be False")
     if ctx.needs_input_grad[0]:
         grad_scores = scores_gradient(grad, s, y, masses, node_ptr, ctx.from_logits)
     if ctx.needs_input_grad[3]:

@@ -18,6 +18,12 @@ _MAX_GAIN = 3e4
 _TOLERANCE, _ROUNDING = 3e-3, 2e-6
 
 
+def random_block(size: int, width: int, seed: int) -> Tensor:
+    """A start [size, width] that is the same for every device."""
+    generator = torch.Generator().manual_seed(seed)
+    return torch.randn(size, width, generator=generator, dtype=torch.float32)
+
+
 def randomized_svd_basis(
     forward: Operator, backward: Operator, start: Tensor, steps: int
 ) -> Tensor:
@@ -63,7 +69,7 @@ def subspace_iteration(
     After `max_products` products it returns what it has.
     """
     width = min(size, (count + max(6, count // 4) + 7) // 8 * 8)
-    block = torch.randn(size, width, generator=torch.Generator().manual_seed(seed)).to(device)
+    block = random_block(size, width, seed).to(device)
     products = 0
     while True:
         block = torch.linalg.qr(block).Q.contiguous()
