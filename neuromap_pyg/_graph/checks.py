@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch_geometric import EdgeIndex
 
 MAX_NODES = 2**31 - 1  # columns are stored as int32
 
@@ -13,11 +14,13 @@ def checked_pairs(pairs: Tensor, num_nodes: int | None, name: str) -> tuple[Tens
             f"{name} must be an integer tensor of shape [2, E], but is {pairs.dtype} of shape "
             f"{tuple(pairs.shape)}; a dense adjacency matrix must have a float dtype"
         )
-    if hasattr(pairs, "as_tensor"):  # PyG's EdgeIndex
+    stated = []
+    if isinstance(pairs, EdgeIndex):
+        stated = [size for size in pairs.sparse_size() if size is not None]
         pairs = pairs.as_tensor()
     pairs = pairs.long()
     lowest, highest = map(int, torch.aminmax(pairs)) if pairs.numel() else (0, -1)
-    num_nodes = highest + 1 if num_nodes is None else int(num_nodes)
+    num_nodes = max([highest + 1, *stated]) if num_nodes is None else int(num_nodes)
     if lowest < 0:
         raise ValueError(f"{name} holds the negative node id {lowest}")
     if not 0 <= num_nodes <= MAX_NODES:
@@ -55,7 +58,7 @@ def checked_batch(batch: Tensor, edge_index: Tensor, num_nodes: int) -> Tensor:
             f"batch must be an integer tensor of shape ({num_nodes},), "
             f"but is {batch.dtype} of shape {tuple(batch.shape)}"
         )
-    batch = batch.long().contiguous()
+    batch = batch.to(torch.long, copy=True, memory_format=torch.contiguous_format)
     if num_nodes and (batch[0] < 0 or (batch.diff() < 0).any()):
         raise ValueError("batch must be non-negative and ascending, as PyG's DataLoader makes it")
     if not torch.equal(batch.index_select(0, edge_index[0]), batch.index_select(0, edge_index[1])):

@@ -1,6 +1,6 @@
 """The one way in: from any form of a graph that users have to the checked internal form."""
 
-import warnings
+import math
 from typing import TYPE_CHECKING, Any, Union
 
 import numpy as np
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 #: A `Data` or `Batch`; an `edge_index` [2, E] or an adjacency matrix [N, N], dense or sparse, in
 #: torch, NumPy or SciPy; or a NetworkX graph. `A[i, j]` is the weight of the link i → j.
 GraphLike = Union[Data, Tensor, np.ndarray, scipy.sparse.sparray, "networkx.Graph", Graph]
+
+_SAFE_EXPONENT = 20  # weights within 2^±20 can be summed and squared in float32
+_NODE_KEYS = {"x", "feat", "pos", "batch", "n_id"}  # by which PyG counts the nodes
 
 
 def to_graph(
@@ -46,8 +49,22 @@ def to_single_graph(
     """`to_graph` for clusterers and scores: outside autograd, and a `Batch` is one graph."""
     if isinstance(adj, Graph):
         return adj.detach()
-    links = to_links(adj, edge_weight, num_nodes)
-    return Graph.from_links(links._replace(batch=None)).detach()
+    return Graph.from_links(to_single_links(adj, edge_weight, num_nodes))
+
+
+def to_single_links(
+    adj: GraphLike, edge_weight: Tensor | None = None, num_nodes: int | None = None
+) -> Links:
+    """The links of `to_single_graph`. Weights in an extreme unit are scaled, by a power of two."""
+    links = to_links(adj, edge_weight, num_nodes)._replace(batch=None)
+    if links.weight is None or len(links.weight) == 0:
+        return links
+    weight = links.weight.detach()
+    exponent = math.frexp(weight.max())[1]
+    if abs(exponent) > _SAFE_EXPONENT:
+        half = exponent // 2  # in two steps, as the whole factor may itself overflow
+        weight = weight * 2.0**-half * 2.0 ** (half - exponent)
+    return links._replace(weight=weight)
 
 
 def to_links(
@@ -61,6 +78,8 @@ def to_links(
         if not any(key in adj for key in ("edge_index", "adj_t", "adj")):
             raise ValueError("the Data has no edge_index")
         links = links_of_data(adj, "edge_weight" if edge_weight is None else None)
+        if edge_weight is None and links.weight is None:
+            _check_no_doubtful_weights(adj, links)
         if num_nodes not in (None, links.num_nodes):
             raise ValueError(f"expected {num_nodes} nodes, but the Data has {links.num_nodes}")
         if edge_weight is not None:
@@ -91,18 +110,30 @@ def to_links(
 def links_of_data(data: Data, weight_attr: str | None = "edge_weight") -> Links:
     """The links of `data`, which may have none. `weight_attr` names the weights; None drops them.
 
-    Only `edge_weight` may be absent.
+    "edge_weight" stands for the first of `edge_weight`, `weight` [E] (from `from_networkx`) and a
+    float `edge_attr` [E] (from `GDC`), and for none if there is none.
     """
     stored = data.to_dict()
     if weight_attr not in (None, "edge_weight", *stored):
         raise ValueError(f"data has no attribute {weight_attr!r}; it has {', '.join(stored)}")
     batch = stored.get("batch")
     if "edge_index" in stored:
-        links = to_links(stored["edge_index"], stored.get(weight_attr), _num_nodes(data), batch)
+        links = to_links(stored["edge_index"], None, _num_nodes(data), batch)
+        num_links = links.edge_index.size(1)
+        key = weight_key(data, num_links) if weight_attr == "edge_weight" else weight_attr
+        if key is not None:
+            check_same_device(edge_index=links.edge_index, **{key: stored[key]})
+            links = links._replace(weight=checked_weights(stored[key], num_links, key))
     elif "adj_t" in stored or "adj" in stored:
         matrix = stored["adj_t"].t() if "adj_t" in stored else stored["adj"]
         links = to_links(matrix, batch=batch)
-        links = links._replace(weight=None) if weight_attr is None else links
+        if weight_attr is None:
+            links = links._replace(weight=None)
+        elif key := weight_key(data, links.edge_index.size(1)):
+            raise ValueError(
+                f"data.{key} lies beside an adjacency matrix, which holds its own weights; "
+                f"pass ToSparseTensor(attr={key!r}) to put it there, or delete it"
+            )
     elif (num_nodes := _num_nodes(data)) is None:
         raise ValueError("the Data has no edge_index")
     else:
@@ -111,12 +142,34 @@ def links_of_data(data: Data, weight_attr: str | None = "edge_weight") -> Links:
     return links._replace(num_graphs=data.num_graphs) if isinstance(data, Batch) else links
 
 
+def weight_key(data: Data, num_links: int) -> str | None:
+    """The attribute that holds the weights of `data`'s links, if any does."""
+    if "edge_weight" in data:
+        return "edge_weight"
+    # Of another length, it weighs the nodes or the graph.
+    if "weight" in data and tuple(np.shape(data.weight)) in ((num_links,), (num_links, 1)):
+        return "weight"
+    return "edge_attr" if _has_float_edge_attr(data, (num_links,)) else None
+
+
+def _has_float_edge_attr(data: Data, shape: tuple[int, ...]) -> bool:
+    values = data.edge_attr
+    return isinstance(values, Tensor) and values.is_floating_point() and values.shape == shape
+
+
+def _check_no_doubtful_weights(data: Data, links: Links) -> None:
+    if _has_float_edge_attr(data, (links.edge_index.size(1), 1)):
+        raise ValueError(
+            "data.edge_attr of shape [E, 1] may hold weights or a feature, such as a distance: set "
+            "data.edge_weight = data.edge_attr[:, 0] to use it, or del data.edge_attr to ignore it"
+        )
+
+
 def _num_nodes(data: Data) -> int | None:
-    if "x" in data or "num_nodes" in data:
-        return data.num_nodes
-    with warnings.catch_warnings():  # where nothing states N, the largest id is the right guess
-        warnings.filterwarnings("ignore", "Unable to accurately infer 'num_nodes'")
-        return data.num_nodes
+    """PyG's count, but None where PyG would guess it from the largest id, and warn."""
+    arrays = [key for key, value in data if isinstance(value, Tensor | np.ndarray)]
+    is_stated = "num_nodes" in data or any(key in _NODE_KEYS or "node" in key for key in arrays)
+    return data.num_nodes if is_stated or type(data).num_nodes is not Data.num_nodes else None
 
 
 def _is_matrix(adj: Any) -> bool:

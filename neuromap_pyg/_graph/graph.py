@@ -33,6 +33,8 @@ class Graph:
     def from_links(links: Links) -> "Graph":
         row, col = links.edge_index.unbind()
         outgoing = Csr.from_entries(row, col, links.weight, (links.num_nodes, links.num_nodes))
+        if links.weight is not None and outgoing.weight is links.weight:
+            outgoing = outgoing.with_weight(links.weight.clone())  # the caller may edit theirs
         if links.batch is None:
             return Graph(outgoing)
         batch = checked_batch(links.batch, links.edge_index, links.num_nodes)
@@ -103,6 +105,27 @@ class Graph:
     def node_mean(self, rows: Tensor) -> Tensor:
         """The mean of `rows` [N, K] over all nodes."""
         return self.ranks.sum(rows.sum(0)) / self.total_nodes
+
+    def mean_weight(self, links: Csr) -> float:
+        """Over the links of positive weight in `links`, which is one of this graph's matrices."""
+        if links.weight is None:
+            return 1.0
+        totals = torch.stack([links.weight.sum().double(), links.weight.count_nonzero().double()])
+        total, count = self.ranks.sum(totals).tolist()
+        return total / count if count else 1.0
+
+    def with_batch_size(self, num_graphs: int) -> "Graph":
+        """With graphs without nodes at the end, up to this count."""
+        if num_graphs < self.num_graphs or (self.batch is None and num_graphs != 1):
+            raise ValueError(f"batch_size is {num_graphs}, but batch has {self.num_graphs} graphs")
+        return replace(self, num_graphs=num_graphs)
+
+    def with_unit_weights(self) -> "Graph":
+        """With a mean weight of 1, for methods that set links against a self-loop of weight 1."""
+        links = self.outgoing
+        if links.weight is None:
+            return self
+        return replace(self, outgoing=links.with_weight(links.weight / self.mean_weight(links)))
 
     def subgraph(self, kept: Tensor) -> "Graph":
         """The graph among the nodes where `kept` [N] is true, numbered anew."""

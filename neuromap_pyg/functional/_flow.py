@@ -120,6 +120,7 @@ def compute_flow(
     num_nodes: int | None = None,
     *,
     batch: Tensor | None = None,
+    batch_size: int | None = None,
     teleportation: float = 0.15,
     teleport_to: str = "links",
     recorded: bool = False,
@@ -134,10 +135,12 @@ def compute_flow(
     :math:`F = A / \sum A`. Gradients reach the weights.
 
     Args:
-        adj: A `Data`, an `edge_index` [2, E], a matrix [N, N] or a NetworkX graph.
+        adj: A `Data`, an `edge_index` [2, E], a NetworkX graph, or a matrix A [N, N] whose entry
+            (i, j) is the link i → j. PyG's `adj_t` is its transpose: pass the `Data` that holds it.
         edge_weight: Non-negative weights [E] for an `edge_index`. Repeated links add up.
         num_nodes: N; by default what `adj` or `batch` states, or the largest id plus one.
         batch: The graph of each node [N]. Each graph gets its own flow.
+        batch_size: B, which `batch` cannot show if the last graphs are empty. A `Batch` states it.
         teleportation: The probability α of a jump at each step.
         teleport_to: Whether jumps land on `"links"`, by weight, or on `"nodes"`, uniformly.
         recorded: Whether jumps count as steps that the code must describe.
@@ -153,6 +156,8 @@ def compute_flow(
     """
     settings = FlowSettings(teleportation, teleport_to, recorded, markov_time)
     graph = to_graph(adj, edge_weight, num_nodes, batch)
+    if batch_size is not None:
+        graph = graph.with_batch_size(batch_size)
     return _assemble(graph, settings.walk(graph))
 
 

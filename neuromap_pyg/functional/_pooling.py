@@ -63,6 +63,8 @@ def unpool(x: Tensor, s: Tensor, batch: Tensor | None = None) -> Tensor:
     check_same_device(x=x, s=s, batch=batch)
     graphs = to_graph(s.new_empty(2, 0, dtype=torch.long), None, len(s), batch)
     matrices = x.unsqueeze(0) if x.dim() == 2 else x
+    if batch is not None and len(matrices) > graphs.num_graphs:
+        graphs = graphs.with_batch_size(len(matrices))
     if s.dim() != 2 or matrices.shape[:-1] != (graphs.num_graphs, s.size(1)):
         raise ValueError(
             f"x of shape {tuple(x.shape)} does not hold a row for each cluster of s, of shape "

@@ -12,9 +12,9 @@ from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg._kernels.runtime.ops import widened
 from neuromap_pyg._kernels.sparse.propagate import Propagator, diffuse
 from neuromap_pyg._kernels.sparse.spmm import spmm
-from neuromap_pyg.functional._flow import Flow, FlowSettings, compute_flow
+from neuromap_pyg.functional._flow import Flow, FlowSettings
 from neuromap_pyg.functional._pooling import coarsen, probabilities, unpool
-from neuromap_pyg.nn.map_equation_loss import mean_codelength
+from neuromap_pyg.nn.map_equation_loss import flow_of, mean_codelength
 
 _LAZY_WALK = (1 / 8, 3 / 8, 3 / 8, 1 / 8)  # three steps of (I + P) / 2, in powers of P
 _INITIAL_SHARPNESS = 3.0
@@ -92,18 +92,18 @@ class CommunityPooling(torch.nn.Module):
         edge_index: GraphLike | Flow,
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
+        *,
+        batch_size: int | None = None,
     ) -> PooledGraph:
         """Pool `x` [N, F] into a `PooledGraph`.
 
-        `edge_index` is a graph in any form or a `Flow`; `edge_weight` is [E] and `batch` [N].
+        `edge_index` is a graph in any form or a `Flow`; a matrix is A, not `adj_t`. `edge_weight`
+        is [E] and `batch` [N]. `batch_size` counts the graphs, where the last may be empty.
         """
         if x.dim() != 2 or x.size(1) != self.in_channels:
             raise ValueError(f"x must have shape [N, {self.in_channels}], not {tuple(x.shape)}")
         x = x.to_dense()
-        if isinstance(edge_index, Flow):
-            flow = edge_index
-        else:
-            flow = compute_flow(edge_index, edge_weight, len(x), batch=batch, **self.settings)
+        flow = flow_of(edge_index, edge_weight, len(x), batch, self.settings, batch_size)
         check_same_device(x=x, edge_index=flow.masses)
         if len(x) != flow.num_nodes:
             raise ValueError(f"x has {len(x)} rows, but the graph has {flow.num_nodes} nodes")

@@ -5,6 +5,7 @@ Messages follow the links, from source to target. Each layer names the matrix it
 product with sparse features reads without a copy.
 """
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -18,21 +19,33 @@ from neuromap_pyg._kernels.sparse.propagate import Propagator
 from neuromap_pyg._kernels.sparse.spmm import spmm
 
 
+@dataclass
 class Signal:
-    """Features `x` on the matrix `operator`. With `fixed`, they serve many forward passes."""
+    """Features `x` on a graph's matrix."""
 
-    def __init__(self, x: Features, operator: Csr | None, fixed: bool = False) -> None:
-        self.x, self._operator, self.fixed = x, operator, fixed
+    x: Features
+    matrix: Csr | None
+    fixed: bool = False  #: whether they serve many forward passes
+    generator: torch.Generator | None = None  #: for dropout; by default torch's global one
 
     @property
     def operator(self) -> Csr:
-        if self._operator is None:
+        if self.matrix is None:
             raise ValueError("this encoder passes messages, so it needs a graph")
-        return self._operator
+        return self.matrix
 
     def carrying(self, x: Tensor) -> "Signal":
         """Other features on the same graph."""
-        return Signal(x, self._operator)
+        return Signal(x, self.matrix, generator=self.generator)
+
+    def dropout(self, values: Tensor, share: float, training: bool) -> Tensor:
+        """`torch.nn.functional.dropout`, which takes no generator."""
+        if not training or share == 0:
+            return values
+        draws = torch.rand(
+            values.shape, generator=self.generator, dtype=torch.float32, device=values.device
+        )
+        return values * draws.ge_(share).div_(1 - share).to(values.dtype)
 
     def aggregated_times(self, weight: Tensor) -> Tensor:
         """`operator @ x @ weight`, in the cheaper order."""
@@ -55,10 +68,10 @@ class Dense(nn.Module):
         self.bias = nn.Parameter(torch.empty(out_channels))
         Dense.reset_parameters(self)
 
-    def reset_parameters(self) -> None:
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
         bound = self.weight.size(0) ** -0.5
         for parameter in self.parameters(recurse=False):
-            nn.init.uniform_(parameter, -bound, bound)
+            nn.init.uniform_(parameter, -bound, bound, generator)
 
     @staticmethod
     def operator(graph: Graph, dtype: torch.dtype) -> Csr | None:
@@ -75,8 +88,8 @@ class GCNLayer(Dense):
         super().__init__(in_channels, out_channels)
         GCNLayer.reset_parameters(self)
 
-    def reset_parameters(self) -> None:
-        nn.init.xavier_uniform_(self.weight)
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+        nn.init.xavier_uniform_(self.weight, generator=generator)
         nn.init.zeros_(self.bias)
 
     @staticmethod
@@ -95,6 +108,12 @@ class GINLayer(Dense):
         super().__init__(in_channels, out_channels)
         self.norm = nn.BatchNorm1d(out_channels)
         self.out = nn.Linear(out_channels, out_channels)
+
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+        super().reset_parameters(generator)
+        bound = self.out.in_features**-0.5
+        for parameter in self.out.parameters():
+            nn.init.uniform_(parameter, -bound, bound, generator)
 
     @staticmethod
     def operator(graph: Graph, dtype: torch.dtype) -> Csr:
@@ -131,14 +150,14 @@ class GATLayer(Dense):
     def __init__(self, in_channels: int, out_channels: int, dropout: float = 0.0) -> None:
         super().__init__(in_channels, out_channels)
         self.attention = nn.Parameter(torch.empty(out_channels, 2))  # as source, as target
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = dropout
         self.reset_parameters()
 
-    def reset_parameters(self) -> None:
-        nn.init.xavier_uniform_(self.weight)
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+        nn.init.xavier_uniform_(self.weight, generator=generator)
         nn.init.zeros_(self.bias)
         bound = (6 / (1 + self.weight.size(1))) ** 0.5
-        nn.init.uniform_(self.attention, -bound, bound)
+        nn.init.uniform_(self.attention, -bound, bound, generator)
 
     @staticmethod
     def operator(graph: Graph, dtype: torch.dtype) -> Csr:
@@ -150,7 +169,8 @@ class GATLayer(Dense):
         source, target = (hidden @ self.attention).unbind(1)
         score = source.index_select(0, links.col) + target.index_select(0, rows)
         score = nn.functional.leaky_relu(score, 0.2) + links.values(hidden.dtype).log()
-        attention = self.dropout(softmax(score, rows, num_nodes=links.num_rows))
+        attention = softmax(score, rows, num_nodes=links.num_rows)
+        attention = signal.dropout(attention, self.dropout, self.training)
         return spmm(links.with_weight(attention), hidden) + self.bias
 
 

@@ -1,5 +1,7 @@
 """Networks from node features to cluster logits."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -59,7 +61,7 @@ class Encoder(nn.Module):
             raise ValueError("an encoder's channels and num_layers must be at least 1")
         if not 0 <= dropout < 1:
             raise ValueError(f"dropout must be at least 0 and below 1, not {dropout!r}")
-        self.name, self.in_channels, self.drop = name, in_channels, nn.Dropout(dropout)
+        self.name, self.in_channels, self.dropout = name, in_channels, dropout
         #: What builds an encoder of the same shape.
         self.arguments = {
             "name": name,
@@ -74,34 +76,80 @@ class Encoder(nn.Module):
         self.layers = nn.ModuleList(map(layer, [in_channels, *hidden], [*hidden, out_channels]))
         self.norms = nn.ModuleList(map(nn.BatchNorm1d, hidden))
 
-    def reset_parameters(self) -> None:
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
         for module in self.modules():
-            if isinstance(module, Dense | nn.Linear | nn.BatchNorm1d):
+            if isinstance(module, Dense):
+                module.reset_parameters(generator)
+            elif isinstance(module, nn.BatchNorm1d):
                 module.reset_parameters()
 
     def prepare(
-        self, x: Features, adj: GraphLike | None = None, edge_weight: Tensor | None = None
-    ) -> Signal:
-        """`forward`'s inputs, checked and normalised once: call `encoder(signal)` in each step."""
-        dtype = next(self.parameters()).dtype
-        x = to_features(x, dtype)
-        if num_channels(x) != self.in_channels:
-            raise ValueError(f"expected {self.in_channels} features, but x has {num_channels(x)}")
-        num_nodes = len(x) if isinstance(x, Tensor) else x.num_rows
-        operator = None
-        if adj is not None:
-            operator = _LAYERS[self.name].operator(to_graph(adj, edge_weight, num_nodes), dtype)
-        return Signal(x, operator, fixed=True)
+        self,
+        x: Features,
+        adj: GraphLike | None = None,
+        edge_weight: Tensor | None = None,
+        *,
+        generator: torch.Generator | None = None,
+    ) -> Callable[[], Signal]:
+        """`forward`'s inputs, checked and normalised once: pass the result in each step.
+
+        Constant inputs are copied. Learned ones are read again in each step. Dropout draws from
+        `generator`, if given.
+        """
+        with torch.enable_grad():
+            signal = self._signal(x, adj, edge_weight, generator)
+        if signal.matrix is not None and _is_learned(signal.matrix):
+            return partial(self._signal, x, adj, edge_weight, generator)
+        if _is_learned(signal.x):
+            return lambda: replace(signal, x=self._features(x))
+        signal.x, signal.fixed = _copy(signal.x), True
+        return lambda: signal
 
     def forward(
         self,
-        x: Features | Signal,
+        x: Features | Callable[[], Signal],
         edge_index: GraphLike | None = None,
         edge_weight: Tensor | None = None,
     ) -> Tensor:
-        """Logits [N, K] from `x` [N, F], a graph in any form and its weights [E]."""
-        signal = x if isinstance(x, Signal) else self.prepare(x, edge_index, edge_weight)
+        """Logits [N, K] from `x` [N, F], a graph in any form and its weights [E].
+
+        As in PyG's layers, a sparse torch tensor is `adj_t`: row i holds the links that reach i.
+        """
+        signal = x() if callable(x) else self._signal(x, edge_index, edge_weight)
+        drop = partial(signal.dropout, share=self.dropout, training=self.training)
         out = self.layers[0](signal)
         for norm, layer in zip(self.norms, list(self.layers)[1:], strict=True):
-            out = layer(signal.carrying(self.drop(torch.selu_(norm(out)))))
-        return self.drop(out) if self.name == "linear" else out
+            out = layer(signal.carrying(drop(torch.selu_(norm(out)))))
+        return drop(out) if self.name == "linear" else out
+
+    def _features(self, x: Features) -> Features:
+        x = to_features(x, next(self.parameters()).dtype)
+        if num_channels(x) != self.in_channels:
+            raise ValueError(f"expected {self.in_channels} features, but x has {num_channels(x)}")
+        return x
+
+    def _signal(
+        self,
+        x: Features,
+        adj: GraphLike | None,
+        edge_weight: Tensor | None,
+        generator: torch.Generator | None = None,
+    ) -> Signal:
+        x, matrix = self._features(x), None
+        if isinstance(adj, Tensor) and adj.layout != torch.strided:
+            adj = adj.to_sparse_coo().t()
+        if adj is not None:
+            graph = to_graph(adj, edge_weight, len(x) if isinstance(x, Tensor) else x.num_rows)
+            matrix = _LAYERS[self.name].operator(graph, next(self.parameters()).dtype)
+        return Signal(x, matrix, generator=generator)
+
+
+def _copy(x: Features) -> Features:
+    if isinstance(x, Tensor):
+        return x.clone()
+    return x if x.weight is None else x.with_weight(x.weight.clone())
+
+
+def _is_learned(matrix: Features) -> bool:
+    values = matrix if isinstance(matrix, Tensor) else matrix.weight
+    return values is not None and values.requires_grad

@@ -1,7 +1,7 @@
 """The map equation as a loss."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any, Self
 
 import torch
@@ -37,26 +37,14 @@ class MapEquationLayer(torch.nn.Module):
             raise ValueError("a fixed graph cannot be learned: pass its weights with each call")
         self.flow: Flow | None = None
         if adj is not None:
-            self.flow = flow = self._flow_of(adj, edge_weight, num_nodes, batch)
-            if flow.adjacency.weight is not None:  # they may be the caller's, who may change them
-                links = flow.adjacency.with_weight(flow.adjacency.weight.clone())
-                self.flow = replace(flow, adjacency=links)
+            self.flow = flow_of(adj, edge_weight, num_nodes, batch, self.settings)
 
-    def _flow_of(
-        self,
-        adj: GraphLike | Flow | None,
-        edge_weight: Tensor | None,
-        num_nodes: int | None,
-        batch: Tensor | None,
-    ) -> Flow:
-        if adj is not None and not isinstance(adj, Flow):
-            return compute_flow(adj, edge_weight, num_nodes, batch=batch, **self.settings)
-        flow: Flow | None = self.flow if adj is None else adj
-        if flow is None:
+    def _graph(self, given: GraphLike | Flow | None) -> GraphLike | Flow:
+        if given is not None:
+            return given
+        if self.flow is None:
             raise ValueError("the layer has no graph: pass edge_index when you create or call it")
-        if edge_weight is not None or (batch is not None and flow.batch is None):
-            raise ValueError("edge_weight and batch go with the edge_index that they describe")
-        return flow
+        return self.flow
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         # As buffers, the float64 values would be rounded for good by `.float()` or `.half()`.
@@ -76,8 +64,8 @@ class MapEquationLoss(MapEquationLayer):
     `functional.codelength` for the formula.
 
     Args:
-        adj: The fixed graph, in any form that `compute_flow` takes, or its `Flow`. Leave it out
-            to pass a graph with each call, as learned weights must be.
+        adj: The fixed graph, in any form that `compute_flow` takes, or its `Flow`. A matrix is A,
+            not `adj_t`. Leave it out to pass a graph with each call, as learned weights must be.
         edge_weight: Its weights [E].
         num_nodes: Its node count.
         batch: The graph of each of its nodes [N].
@@ -97,15 +85,40 @@ class MapEquationLoss(MapEquationLayer):
         edge_index: GraphLike | Flow | None = None,
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
+        *,
+        batch_size: int | None = None,
     ) -> Tensor:
         """The loss, a scalar, of `s`: assignments [N, K], labels [N] or a list of levels.
 
         Without a fixed graph, `edge_index` is a graph in any form or a `Flow`, with `edge_weight`
-        [E] and `batch` [N] as above.
+        [E] and `batch` [N] as above. `batch_size` counts the graphs, where the last may be empty.
         """
         finest = s[0] if isinstance(s, list | tuple) else s
-        flow = self._flow_of(edge_index, edge_weight, len(finest), batch)
+        graph = self._graph(edge_index)
+        flow = flow_of(graph, edge_weight, len(finest), batch, self.settings, batch_size)
         return mean_codelength(flow, s, self.from_logits)
+
+
+def flow_of(
+    adj: GraphLike | Flow,
+    edge_weight: Tensor | None,
+    num_nodes: int | None,
+    batch: Tensor | None,
+    settings: dict[str, Any],
+    batch_size: int | None = None,
+) -> Flow:
+    """The flow of a layer's graph. Beside a computed one, other arguments must agree with it."""
+    if not isinstance(adj, Flow):
+        return compute_flow(
+            adj, edge_weight, num_nodes, batch=batch, batch_size=batch_size, **settings
+        )
+    is_its_batch = batch is None or (adj.batch is not None and torch.equal(batch, adj.batch))
+    if edge_weight is not None or not is_its_batch or batch_size not in (None, adj.num_graphs):
+        raise ValueError(
+            "edge_weight and batch go with the edge_index that they describe: "
+            "pass them to compute_flow, or to the layer when you create it"
+        )
+    return adj
 
 
 def mean_codelength(flow: Flow, s: Tensor | Sequence[Tensor], from_logits: bool) -> Tensor:

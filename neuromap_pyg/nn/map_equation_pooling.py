@@ -8,7 +8,7 @@ from torch import Tensor
 from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg.functional._flow import Flow, compute_flow
 from neuromap_pyg.functional._pooling import coarsen, probabilities, unpad
-from neuromap_pyg.nn.map_equation_loss import MapEquationLayer, mean_codelength
+from neuromap_pyg.nn.map_equation_loss import MapEquationLayer, flow_of, mean_codelength
 
 
 class Pooled(NamedTuple):
@@ -29,8 +29,8 @@ class MapEquationPooling(MapEquationLayer):
     with L as in `functional.codelength`. Nothing is padded or made dense.
 
     Args:
-        adj: The fixed graph, in any form that `compute_flow` takes, or its `Flow`. Leave it out
-            to pass a graph with each call, as learned weights must be.
+        adj: The fixed graph, in any form that `compute_flow` takes, or its `Flow`. A matrix is A,
+            not `adj_t`. Leave it out to pass a graph with each call, as learned weights must be.
         edge_weight: Its weights [E].
         num_nodes: Its node count.
         batch: The graph of each of its nodes [N].
@@ -54,13 +54,14 @@ class MapEquationPooling(MapEquationLayer):
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
         *,
+        batch_size: int | None = None,
         mask: Tensor | None = None,
     ) -> Pooled:
         """Pool `x` [N, F] by `s` [N, K] into a `Pooled`.
 
         `edge_index` is any form of a graph, or a computed `Flow`. It may also be a padded batch
         [B, N, N], such as this layer returns, with `x` [B, N, F], `s` [B, N, K] and an optional
-        `mask` [B, N] of the real nodes.
+        `mask` [B, N] of the real nodes. `batch_size` counts the graphs, if the last are empty.
         """
         if isinstance(edge_index, Tensor) and edge_index.dim() == 3:
             if edge_weight is not None or batch is not None:
@@ -70,7 +71,8 @@ class MapEquationPooling(MapEquationLayer):
         elif mask is not None:
             raise ValueError("mask goes with a padded adjacency of shape [B, N, N]")
         else:
-            flow = self._flow_of(edge_index, edge_weight, len(s), batch)
+            adj = self._graph(edge_index)
+            flow = flow_of(adj, edge_weight, len(s), batch, self.settings, batch_size)
         shares = probabilities(flow, x, s, self.from_logits)
         loss = mean_codelength(flow, s, self.from_logits)
         x, adj = coarsen(flow, x, shares)

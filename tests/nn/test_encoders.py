@@ -121,3 +121,41 @@ def test_bad_input_is_named():
         Encoder("gcn", F, HIDDEN, K)(features(False))
     with pytest.raises(ValueError, match="expected 3 features"):
         Encoder("mlp", 3, HIDDEN, K)(features(False))
+
+
+@pytest.mark.parametrize("name", ["gin", "sage"])
+def test_a_sparse_tensor_is_adj_t_as_in_pyg(name):
+    edge_index, x = random_graph(1, weighted=False)[0].unique(dim=1), features(False)
+    ours = Encoder(name, F, HIDDEN, K).double().eval()
+    theirs = reference(name, ours)[0].eval()
+    adj_t = dense_adjacency(edge_index, None, N).T.to_sparse_csr()
+    for form in (adj_t, adj_t.to_sparse_coo()):
+        torch.testing.assert_close(ours(x, form), theirs(x, adj_t))
+    torch.testing.assert_close(ours(x, adj_t), ours(x, edge_index))
+
+
+@pytest.mark.parametrize("learned", ["x", "weight"])
+@pytest.mark.parametrize("name", NAMES)
+def test_prepared_inputs_that_are_learned_follow_their_updates(name, learned):
+    edge_index, weight = random_graph(1)
+    inputs = {"x": features(False), "weight": weight.double()}  # converted to the float32 model
+    inputs[learned].requires_grad_()
+    encoder = Encoder(name, F, HIDDEN, K).eval()
+    prepared = encoder.prepare(inputs["x"], edge_index, inputs["weight"])
+    for _ in range(2):
+        outputs = encoder(prepared), encoder(inputs["x"], edge_index, inputs["weight"])
+        torch.testing.assert_close(*outputs)
+        gradients = [
+            torch.autograd.grad(out.sum(), inputs[learned], allow_unused=True) for out in outputs
+        ]
+        torch.testing.assert_close(*gradients)
+        inputs[learned].data.add_(0.5)
+
+
+def test_prepared_constants_are_copies():
+    edge_index, x = random_graph(1)[0], features(False).float()
+    encoder = Encoder("sage", F, HIDDEN, K).eval()
+    prepared = encoder.prepare(x, edge_index)
+    expected = encoder(prepared)
+    x.zero_()
+    assert torch.equal(encoder(prepared), expected)

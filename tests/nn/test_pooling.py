@@ -1,11 +1,12 @@
 import copy
 import io
+from functools import partial
 
 import pytest
 import torch
 from torch.testing import assert_close
 from torch_geometric.data import Batch, Data
-from torch_geometric.utils import to_dense_adj, to_dense_batch
+from torch_geometric.utils import coalesce, to_dense_adj, to_dense_batch
 
 from neuromap_pyg.functional import Flow, codelength, compute_flow, unpool
 from neuromap_pyg.nn import (
@@ -271,3 +272,51 @@ def test_misuse_is_named():
         MapEquationPooling()(data.x, s.argmax(1), data.edge_index)
     with pytest.raises(ValueError, match=r"\[N, 3\]"):
         CommunityPooling(3, 2)(data.x, data.edge_index)
+
+
+def test_arguments_that_contradict_a_computed_flow_are_refused():
+    batch = make_batch("cpu", dtype=torch.float32)
+    merged, per_graph = compute_flow(batch.edge_index, None, batch.num_nodes), compute_flow(batch)
+    s = batch.logits.softmax(1)
+    for layer in (
+        partial(CommunityPooling(5, 4), batch.x),
+        partial(MapEquationPooling(), batch.x, s),
+        partial(MapEquationLoss(), s),
+    ):
+        assert_close(layer(per_graph, batch=batch.batch), layer(batch))
+        for flow, arguments in [
+            (merged, {"batch": batch.batch}),
+            (per_graph, {"batch": batch.batch // 2}),
+            (per_graph, {"edge_weight": batch.edge_weight}),
+        ]:
+            with pytest.raises(ValueError, match="go with the edge_index"):
+                layer(flow, **arguments)
+
+
+def test_an_empty_last_graph_keeps_its_place():
+    graphs = [make_graph(12, 30, dtype=torch.float32), make_graph(0, 0, dtype=torch.float32)]
+    batch, flipped = Batch.from_data_list(graphs), Batch.from_data_list(graphs[::-1])
+    pool = MapEquationPooling(from_logits=True)
+    x, adj, loss = pool(flipped.x, flipped.logits, flipped)
+    expected = x.flip(0), adj.flip(0), loss
+    parts = batch.edge_index, batch.edge_weight, batch.batch
+    assert_close(tuple(pool(batch.x, batch.logits, batch)), expected)
+    assert_close(tuple(pool(batch.x, batch.logits, *parts, batch_size=2)), expected)
+    assert_close(tuple(pool(batch.x, batch.logits, Flow.from_data(AddFlow()(batch)))), expected)
+    out = CommunityPooling(5, 4)(batch.x, batch)
+    assert out.used.any(1).tolist() == [True, False]
+    assert_close(out.unpool(out.x), out.s[:, out.used[0]] @ out.x)
+    with pytest.raises(ValueError, match="batch_size is 1"):
+        compute_flow(flipped, batch_size=1)
+
+
+def test_a_flow_ignores_later_edits_of_its_inputs():
+    batch = make_batch("cpu")
+    # Links in order could be used as they are.
+    batch.edge_index, batch.edge_weight = coalesce(batch.edge_index, batch.edge_weight)
+    flow, pool = compute_flow(batch), MapEquationPooling(from_logits=True)
+    expected = pool(batch.x, batch.logits, flow)
+    batch.edge_weight.mul_(5)
+    batch.batch.zero_()
+    assert_close(pool(batch.x, batch.logits, flow), expected)
+    assert flow.batch.max() == 4
