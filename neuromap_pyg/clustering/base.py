@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
 import torch
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClusterMixin
 from torch import Tensor
 
 from neuromap_pyg._graph.convert import GraphLike, to_single_graph
@@ -15,7 +15,7 @@ from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.sparse.csr import Csr
 
 
-class Clusterer(BaseEstimator, ABC):
+class Clusterer(ClusterMixin, BaseEstimator, ABC):
     """A method that gives every node a cluster.
 
     As in scikit-learn, `__init__` only stores its arguments, and results end in an underscore.
@@ -41,7 +41,7 @@ class Clusterer(BaseEstimator, ABC):
         x = features_of(data, graph.num_nodes)
         if graph.num_nodes == 0:
             raise ValueError("the graph has no nodes to cluster")
-        with plain_float32():
+        with without_autocast():
             labels = torch.as_tensor(self._cluster(graph, x), device=graph.device)
         self.labels_ = labels.unique(return_inverse=True)[1]
         return self
@@ -56,18 +56,11 @@ class Clusterer(BaseEstimator, ABC):
 
 
 @contextmanager
-def plain_float32() -> Iterator[None]:
-    """Set the caller's default dtype and autocast aside."""
-    dtype = torch.get_default_dtype()
-    torch.set_default_dtype(torch.float32)
-    devices = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
-    try:
-        with ExitStack() as stack:
-            for device in devices:
-                stack.enter_context(torch.autocast(device, enabled=False))
-            yield
-    finally:
-        torch.set_default_dtype(dtype)
+def without_autocast() -> Iterator[None]:
+    with ExitStack() as stack:
+        for device in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
+            stack.enter_context(torch.autocast(device, enabled=False))
+        yield
 
 
 def resolve_device(device: str | torch.device) -> torch.device:

@@ -2,15 +2,18 @@
 
 import inspect
 import pickle
+import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import scipy.sparse
 import torch
-from sklearn.base import clone
+from sklearn.base import clone, is_clusterer
 from torch_geometric.data import Data
 
 from neuromap_pyg import clustering
+from neuromap_pyg.datasets import planted_graph
 from tests.graphs import dense_adjacency, random_graph
 
 METHODS = [
@@ -154,3 +157,44 @@ def test_bad_input_is_named(make):
     data.edge_weight[3] = -1
     with pytest.raises(ValueError, match="negative"):
         make(2).fit(data)
+
+
+def with_features(width):
+    return planted_graph(90, 500, 3, width, mixing=0.15, signal=3)
+
+
+@pytest.mark.parametrize("width", [3, 200])
+def test_a_fit_neither_reads_nor_sets_global_state(make, width, monkeypatch):
+    data = with_features(width)
+    expected = make(3).fit_predict(data)
+    states = random.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002
+    torch.set_default_dtype(torch.float64)
+    try:
+        with monkeypatch.context() as patch, torch.autocast("cpu"):
+            for setter in ("set_rng_state", "manual_seed", "set_default_dtype"):
+                patch.delattr(torch, setter)  # to set and restore would still disturb a thread
+            assert torch.equal(make(3).fit_predict(data), expected)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert states == (random.getstate(), np.random.get_state()[1].tolist())  # noqa: NPY002
+
+
+def test_fits_in_threads_equal_a_lone_fit(make):
+    data = with_features(20)
+    expected, state = make(3).fit_predict(data), torch.get_rng_state()
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(lambda _: make(3).fit_predict(data), range(3)))
+    assert all(torch.equal(labels, expected) for labels in results)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e-60, 2**-10, 1e60])
+def test_the_unit_of_the_weights_does_not_matter(make, unit):
+    data = with_features(20)
+    expected = make(3).fit_predict(data)
+    data.edge_weight = torch.full((data.num_edges,), unit, dtype=torch.float64)
+    assert same_partition(make(3).fit_predict(data), expected)
+
+
+def test_scikit_learn_knows_a_clusterer(make):
+    assert is_clusterer(make(3))

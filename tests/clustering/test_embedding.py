@@ -57,7 +57,7 @@ def test_words_are_weighed_by_tf_idf(width):
     x = (torch.rand(50, width) < 0.06).float()
     x[:, 0] = 1
     expected = torch.tensor(TfidfTransformer().fit_transform(x.numpy()).toarray()).float()
-    reduction = fit_reduction(to_features(x), x.device)
+    reduction = fit_reduction(to_features(x), torch.Generator())
     for form in (x, to_features(x)):
         torch.testing.assert_close(torch.pdist(reduction(form)), torch.pdist(expected))
 
@@ -73,9 +73,9 @@ def test_noise_is_told_from_signal(width):
     data = planted_graph(400, 2000, 4, width, mixing=0.1, signal=3)
     loops = torch.arange(400).repeat(2, 1)  # they make every feature agree with itself
     links = to_graph(torch.cat([data.edge_index, loops], 1))
-    assert fit_embedding(links, torch.randn(400, width)) is None
-    assert fit_embedding(links, torch.full((400, width), 0.1)) is None
-    embedding, rows = fit_embedding(links, data.x)
+    assert fit_embedding(links, torch.randn(400, width), torch.Generator()) is None
+    assert fit_embedding(links, torch.full((400, width), 0.1), torch.Generator()) is None
+    embedding, rows = fit_embedding(links, data.x, torch.Generator())
     torch.testing.assert_close(embedding(links, data.x), rows)
 
 

@@ -68,7 +68,7 @@ def test_features_that_cut_across_the_communities_give_way_to_the_links():
     twins = torch.arange(600).view(2, -1)  # linked, and of one category
     data.edge_index = torch.cat([data.edge_index, twins, twins.flip(0)], 1)
     data.x = torch.nn.functional.one_hot(torch.arange(600) % 300 % 20).float()
-    assert fit_embedding(to_graph(data.edge_index), data.x) is not None
+    assert fit_embedding(to_graph(data.edge_index), data.x, torch.Generator()) is not None
     model = Neuromap(6).fit(data)
     assert not model.used_features_
     assert ami(data.y, model.labels_) > 0.8

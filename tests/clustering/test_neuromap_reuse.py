@@ -1,5 +1,6 @@
 """Predicting with a fitted Neuromap, saving it and loading it."""
 
+import networkx
 import numpy as np
 import pytest
 import torch
@@ -59,7 +60,7 @@ def test_without_features_labels_spread_along_links_and_other_graphs_are_refused
 def test_a_saved_model_is_plain_and_predicts_the_same(options, data, tmp_path, device):
     model = Neuromap(**options, device=device).fit(data.subgraph(torch.arange(300)))
     model.save(tmp_path / "model.pt")
-    assert torch.load(tmp_path / "model.pt", weights_only=True)["version"] == 1
+    assert torch.load(tmp_path / "model.pt", weights_only=True)["version"] == 2
     own = GCN(24, 16, 2, 8) if isinstance(options.get("encoder"), GCN) else None
     state = torch.get_rng_state()
     loaded = Neuromap.load(tmp_path / "model.pt", encoder=own, device=device)
@@ -100,7 +101,7 @@ def test_other_files_are_refused(tmp_path):
     for content, message in [
         ({"weight": torch.ones(1)}, "not a saved Neuromap"),
         (Neuromap(), "not a saved Neuromap"),
-        ({"format": "neuromap_pyg.Neuromap", "version": 2}, "version 2"),
+        ({"format": "neuromap_pyg.Neuromap", "version": 3}, "version 3"),
     ]:
         torch.save(content, path)
         with pytest.raises(ValueError, match=message):
@@ -120,3 +121,40 @@ def test_a_failed_save_leaves_the_earlier_file(data, tmp_path):
         model.save(tmp_path / "model.pt")
     assert [path.name for path in tmp_path.glob("model*")] == ["model.pt"]
     assert torch.equal(Neuromap.load(tmp_path / "model.pt").labels_, model.labels_)
+
+
+@pytest.mark.parametrize("inside", [0.2, 0.9])
+def test_another_graph_with_the_same_blocks_is_refused(inside):
+    rates = [[inside, 0.01], [0.01, inside]]
+    fitted, other = (networkx.stochastic_block_model([60, 60], rates, seed=s) for s in (0, 1))
+    model = Neuromap().fit(fitted)
+    with pytest.raises(ValueError, match="first 120 nodes"):
+        model.predict(other)
+    fitted.remove_edge(*next(iter(fitted.edges)))
+    fitted.add_edges_from([(0, 119), (120, 5)])
+    grown = 7 * networkx.to_numpy_array(fitted)
+    assert model.predict(grown).tolist() == [*model.labels_.tolist(), model.labels_[5]]
+
+
+def test_the_same_links_with_other_weights_are_refused():
+    blocks = 1 + 20 * np.kron(np.eye(2), np.ones((15, 15)))
+    fitted, other = (blocks * np.random.default_rng(seed).random((30, 30)) for seed in (0, 1))
+    with pytest.raises(ValueError, match="first 30 nodes"):
+        Neuromap().fit(fitted).predict(other)
+
+
+def test_damage_to_any_byte_is_named_or_harmless(tmp_path):
+    graph, path = networkx.ring_of_cliques(3, 4), tmp_path / "model.pt"
+    model = Neuromap().fit(graph)
+    model.save(path)
+    whole, refused = path.read_bytes(), []
+    for place in range(0, len(whole), 3):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x11]) + whole[place + 1 :])
+        try:
+            loaded = Neuromap.load(path)
+        except ValueError as error:
+            refused.append(str(error))
+        else:
+            assert torch.equal(loaded.predictor_.labels, model.labels_)
+            assert torch.equal(loaded.assignments_, model.assignments_)
+    assert set(refused) == {f"{path} is damaged, or is not a saved Neuromap"}

@@ -8,7 +8,6 @@ import torch
 from torch.testing import assert_close
 
 from neuromap_pyg import Neuromap
-from neuromap_pyg.clustering._neural import checkpoint
 from neuromap_pyg.clustering._neuromap import candidates
 from neuromap_pyg.datasets import planted_graph
 
@@ -61,12 +60,17 @@ def test_a_killed_fit_resumes_to_the_same_result(device, data, options, tmp_path
         if len(writes) == 24:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(checkpoint.torch, "save", save_until_killed)
+    monkeypatch.setattr(torch, "save", save_until_killed)
     with pytest.raises(KeyboardInterrupt):
         Neuromap(**options, device=device, scale=scale).fit(data)
     (left,) = tmp_path.iterdir()
     Neuromap(**options, device=device, seed=1, scale={"checkpoint": tmp_path}).fit(data)
-    assert left.exists()
+    whole = left.read_bytes()
+    for damaged in (b"", whole[:200] + bytes(8) + whole[208:]):
+        left.write_bytes(damaged)
+        with pytest.raises(ValueError, match=f"{left.name} is damaged"):
+            Neuromap(**options, device=device, scale=scale).fit(data)
+    left.write_bytes(whole)
 
     steps, step = [], torch.optim.Adam.step
     monkeypatch.setattr(torch.optim.Adam, "step", lambda self: steps.append(step(self)))

@@ -7,7 +7,11 @@ from torch import Tensor
 
 from neuromap_pyg._graph.features import times, to_dense, to_features, transposed
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg._kernels.solvers.subspace import randomized_svd_basis, subspace_iteration
+from neuromap_pyg._kernels.solvers.subspace import (
+    random_block,
+    randomized_svd_basis,
+    subspace_iteration,
+)
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.propagate import Propagator, diffuse, inverse_root
 from neuromap_pyg.clustering._baselines.ncut import (
@@ -88,7 +92,8 @@ class EmbeddingKMeans(Clusterer):
             raise ValueError('the "ssgc" embedding needs node features; use "spectral" or "svd"')
         else:
             steps = check_positive(self.steps, "steps")
-            points = ssgc_embedding(graph.undirected, x, dim or max(2 * k, 16), steps, seed)
+            links = graph.with_unit_weights().undirected
+            points = ssgc_embedding(links, x, dim or max(2 * k, 16), steps, seed)
         return cluster_directions(points, k, seed)
 
 
@@ -113,11 +118,10 @@ def ssgc_embedding(matrix: Csr, x: Tensor, dim: int, steps: int, seed: int) -> T
     if x.size(1) <= max(_MAX_DIRECT_WIDTH, width):
         smoothed = smooth(to_dense(features))
     else:
-        start = torch.randn(x.size(1), width, generator=torch.Generator().manual_seed(seed))
         basis = randomized_svd_basis(
             lambda basis: smooth(times(features, basis)),
             lambda rows: times(transposed(features), smooth(rows)),
-            start.to(matrix.device),
+            random_block(x.size(1), width, seed).to(matrix.device),
             _POWER_STEPS,
         )
         smoothed = smooth(times(features, basis))

@@ -16,9 +16,9 @@ from neuromap_pyg.clustering._neural.encoder_fit import (
     to_architecture,
 )
 from neuromap_pyg.clustering._neural.inputs import checked_counts, constant_inputs
+from neuromap_pyg.clustering._neural.randomness import seeded
 from neuromap_pyg.clustering._neural.training import (
     Training,
-    isolated_run,
     progress_bar,
     to_settings,
 )
@@ -84,20 +84,24 @@ class NeuralBaseline(Clusterer):
         training = to_settings(Training, self.training, "training")
         device = resolve_device(self.device)
         with (
-            isolated_run(check_seed(self.seed), device),
+            seeded(check_seed(self.seed), device, isinstance(encoder, nn.Module)) as generator,
+            torch.enable_grad(),
             progress_bar(type(self).__name__, self.progress) as bar,
         ):
             graph, features = constant_inputs(graph, x, device)
-            loss = self._loss(graph.undirected)
+            in_units = graph.with_unit_weights()
+            loss = self._loss(in_units.undirected)
+            graph = in_units if isinstance(encoder, Architecture) else graph
             _, logits, self.history_ = fit_network(
                 encoder,
                 graph,
-                network_inputs(encoder, graph, features),
+                network_inputs(encoder, graph, features, generator),
                 lambda logits: loss(self._assign(logits)),
                 num_clusters=exact,
                 max_clusters=cap,
                 training=training,
                 bar=bar,
+                generator=generator,
                 tempered=self._softmax,
             )
         labels, columns = labels_of_scores(logits, fill=exact is not None)

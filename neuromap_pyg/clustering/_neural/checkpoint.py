@@ -6,12 +6,10 @@ holds each run's latest state. A resumed fit repeats those steps, and each run p
 
 import copy
 import hashlib
-import os
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import torch
 from torch import Tensor
@@ -21,6 +19,7 @@ from neuromap_pyg._graph.ranks import ONE_PROCESS
 from neuromap_pyg._graph.shard import DistributedRanks
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.clustering._neural.scale import Scale
+from neuromap_pyg.clustering._neural.tensor_file import load_verified, save_atomically
 
 FORMAT, VERSION = "neuromap_pyg.checkpoint", 1
 _HASH_ROWS = 1 << 16
@@ -42,7 +41,7 @@ class Checkpoint:
         if self.writes:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             if self.path.exists():
-                runs = torch.load(self.path, map_location="cpu", weights_only=True)["runs"]
+                runs = load_verified(self.path, ": delete it to start the fit afresh")["runs"]
         self.runs, self.current = ranks.from_each(runs)[0], -1
 
     def next_run(self) -> State | None:
@@ -62,19 +61,6 @@ class Checkpoint:
     def remove(self) -> None:
         if self.writes:
             self.path.unlink(missing_ok=True)
-
-
-def save_atomically(content: Any, path: str | os.PathLike[str]) -> None:
-    """A failed write must not destroy the earlier file at the same path."""
-    partial = Path(f"{os.fspath(path)}.{uuid4().hex}.part")
-    try:
-        with partial.open("wb") as file:
-            torch.save(content, file)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _digest(settings: str, inputs: Iterable[Tensor | Csr | None]) -> str:

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from tqdm.auto import tqdm
 from neuromap_pyg._graph.features import Features, num_channels, to_dense
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.clustering._neural.checkpoint import Checkpoint
+from neuromap_pyg.clustering._neural.randomness import draw_seed
 from neuromap_pyg.clustering._neural.training import Schedule, Training, to_settings, train
 from neuromap_pyg.clustering.base import check_positive
 from neuromap_pyg.clustering.eigen import structural_features
@@ -73,14 +75,16 @@ class Network(nn.Module):
     def __init__(self, encoder: nn.Module, tempered: bool = True) -> None:
         super().__init__()
         self.encoder = encoder
-        self.t = nn.Parameter(torch.zeros(())) if tempered else None
+        self.t = nn.Parameter(torch.zeros((), dtype=torch.float32)) if tempered else None
 
-    def bind(self, graph: Graph, x: Features) -> Callable[[], Tensor]:
+    def bind(
+        self, graph: Graph, x: Features, generator: torch.Generator | None = None
+    ) -> Callable[[], Tensor]:
         """The logits [N, K] as a function of the parameters alone."""
         if isinstance(x, Tensor) and x.is_inference():  # autograd refuses to keep those
             x = x.clone()
         if isinstance(self.encoder, Encoder):
-            args: tuple[Any, ...] = (self.encoder.prepare(x, graph),)
+            args: tuple[Any, ...] = (self.encoder.prepare(x, graph, generator=generator),)
             keywords: dict[str, Tensor] = {}
         else:
             args, keywords = _arguments_of(self.encoder, graph, x)
@@ -95,7 +99,9 @@ class Network(nn.Module):
         return logits
 
 
-def network_inputs(encoder: Architecture | nn.Module, graph: Graph, x: Features | None) -> Features:
+def network_inputs(
+    encoder: Architecture | nn.Module, graph: Graph, x: Features | None, generator: torch.Generator
+) -> Features:
     if isinstance(encoder, Architecture) and encoder.features == "adjacency":
         return graph.outgoing.with_weight(graph.outgoing.values(torch.float32))
     if x is not None:
@@ -103,7 +109,8 @@ def network_inputs(encoder: Architecture | nn.Module, graph: Graph, x: Features 
     channels = _STRUCTURAL_CHANNELS
     if isinstance(encoder, nn.Module):
         channels = _input_width(encoder) or channels
-    features = structural_features(graph.undirected, channels) * channels**0.5
+    features = structural_features(graph.undirected, channels, draw_seed(generator))
+    features = features * channels**0.5
     return nn.functional.pad(features, (0, channels - features.size(1)))
 
 
@@ -117,19 +124,29 @@ def fit_network(
     max_clusters: int | None,
     training: Training,
     bar: tqdm,
+    generator: torch.Generator,
     tempered: bool = True,
     checkpoint: Checkpoint | None = None,
 ) -> tuple[Network, Tensor, list[float]]:
     """The restart with the lowest `loss(logits)`: its network, logits [N, K] and losses."""
     rate = _LEARNING_RATES.get(encoder.name, 1e-3) if isinstance(encoder, Architecture) else 1e-3
     schedule = training.over(
-        Schedule(epochs=10_000, patience=100, learning_rate=rate, checkpoint=checkpoint)
+        Schedule(
+            epochs=10_000,
+            patience=100,
+            learning_rate=rate,
+            checkpoint=checkpoint,
+            generator=generator,
+        )
     )
 
     def run(restart: int) -> tuple[Network, Tensor, list[float]]:
-        module = _fresh_module(encoder, graph, x, num_clusters or max_clusters, restart > 0)
+        if isinstance(encoder, Architecture):
+            module = _new_encoder(encoder, graph, x, num_clusters or max_clusters, generator)
+        else:
+            module = _copy_of(encoder, reset=restart > 0)  # the user's weights may be pretrained
         network = Network(module, tempered).to(graph.device).eval()
-        logits = network.bind(graph, x)
+        logits = network.bind(graph, x, generator)
         with torch.no_grad():  # this pass also gives lazy layers their shapes
             width = logits().size(1)
         if width != (num_clusters or width) or width > (max_clusters or width):
@@ -142,22 +159,26 @@ def fit_network(
             return network, logits(), history
 
     def lowest_loss(result: tuple[Network, Tensor, list[float]]) -> float:
-        return min((value for value in result[2] if value == value), default=0.0)
+        return min((value for value in result[2] if not math.isnan(value)), default=0.0)
 
     return min(map(run, range(schedule.restarts)), key=lowest_loss)
 
 
-def _fresh_module(
-    encoder: Architecture | nn.Module, graph: Graph, x: Features, width: int | None, reset: bool
+def _new_encoder(
+    shape: Architecture, graph: Graph, x: Features, width: int | None, generator: torch.Generator
 ) -> nn.Module:
-    if isinstance(encoder, Architecture):
-        root = graph.num_nodes**0.5
-        hidden = encoder.hidden_channels or min(round(4 * root), _MAX_HIDDEN)
-        width = width or min(round(root), _MAX_OUTPUTS)
-        return Encoder(
-            encoder.name, num_channels(x), hidden, width, encoder.num_layers, encoder.dropout
+    root = graph.num_nodes**0.5
+    hidden = shape.hidden_channels or min(round(4 * root), _MAX_HIDDEN)
+    width = width or min(round(root), _MAX_OUTPUTS)
+    with torch.device("meta"):  # so that nothing is drawn from the global generator
+        encoder = Encoder(
+            shape.name, num_channels(x), hidden, width, shape.num_layers, shape.dropout
         )
-    # The first run starts from the user's weights, which may be pretrained.
+    encoder.float().to_empty(device=graph.device).reset_parameters(generator)
+    return encoder
+
+
+def _copy_of(encoder: nn.Module, reset: bool) -> nn.Module:
     module = copy.deepcopy(encoder)
     if reset:
         for part in reversed(list(module.modules())):  # a parent's rule overrides its children's

@@ -1,9 +1,8 @@
 """The one training loop, with early stopping that stays on the device."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 import torch
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from neuromap_pyg.clustering._neural.checkpoint import Checkpoint, State
-from neuromap_pyg.clustering.base import check_positive, plain_float32
+from neuromap_pyg.clustering.base import check_positive
 
 Settings = TypeVar("Settings")
 
@@ -58,13 +57,14 @@ class Schedule:
     learning_rate: float
     restarts: int = 1
     checkpoint: Checkpoint | None = None
+    generator: torch.Generator = field(default_factory=torch.Generator)
 
 
 def to_settings(kind: type[Settings], value: Any, name: str) -> Settings:
     """The dataclass `kind` from itself, a mapping of its fields or `None`."""
     if isinstance(value, kind):
         return value
-    known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    known = [setting.name for setting in fields(kind)]  # type: ignore[arg-type]
     if value is not None and (not isinstance(value, Mapping) or set(value) - set(known)):
         raise ValueError(f"{name} must be a mapping of {', '.join(known)}, not {value!r}")
     return kind(**(value or {}))
@@ -90,7 +90,7 @@ def train(
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.Adam(parameters, schedule.learning_rate, fused=True)
     best = _BestState([*parameters, *model.buffers()], schedule.patience)
-    progress = _Progress(optimizer, best, [] if notes is None else notes)
+    progress = _Progress(optimizer, best, [] if notes is None else notes, schedule.generator)
     checkpoint, first = schedule.checkpoint, 1
     if checkpoint is not None and (state := checkpoint.next_run()) is not None:
         progress.load(state)
@@ -160,9 +160,14 @@ class _Progress:
     optimizer: torch.optim.Optimizer
     best: _BestState
     notes: list[Tensor]
+    generator: torch.Generator
+
+    @property
+    def random_key(self) -> str:
+        return "cuda_random" if self.generator.device.type == "cuda" else "random"
 
     def state(self) -> State:
-        best, device = self.best, self.best.loss.device
+        best = self.best
         return {
             "tensors": [tensor.detach() for tensor in [*best.tensors, *best.kept]],
             "loss": best.loss,
@@ -170,8 +175,7 @@ class _Progress:
             "history": torch.stack(best.history),
             "notes": self.notes,
             "optimizer": self.optimizer.state_dict(),
-            "random": torch.get_rng_state(),
-            "cuda_random": torch.cuda.get_rng_state(device) if device.type == "cuda" else None,
+            self.random_key: self.generator.get_state(),
         }
 
     @torch.no_grad()
@@ -184,9 +188,7 @@ class _Progress:
         best.history = list(state["history"].to(device))
         self.notes[:] = [note.to(device) for note in state["notes"]]
         self.optimizer.load_state_dict(state["optimizer"])
-        torch.set_rng_state(state["random"])
-        if device.type == "cuda":
-            torch.cuda.set_rng_state(state["cuda_random"], device)
+        self.generator.set_state(state[self.random_key])
 
 
 def progress_bar(name: str, progress: bool | None) -> tqdm:
@@ -194,24 +196,3 @@ def progress_bar(name: str, progress: bool | None) -> tqdm:
     if progress is None:
         return tqdm(desc=name, unit=" epochs", disable=None, delay=2, leave=False)
     return tqdm(desc=name, unit=" epochs", disable=not progress)
-
-
-@contextmanager
-def isolated_run(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch for a float32 fit, then give the caller its random state and modes back."""
-    devices = [device] if device.type == "cuda" else []
-    with (
-        torch.random.fork_rng(devices, device_type="cuda"),
-        torch.enable_grad(),
-        plain_float32(),
-    ):
-        torch.default_generator.manual_seed(seed)  # `torch.manual_seed` would touch every GPU
-        if devices:
-            with torch.cuda.device(device):
-                torch.cuda.manual_seed(seed)
-        yield
-
-
-def draw_seed() -> int:
-    """A seed for a routine with its own generator, from the state that `isolated_run` set."""
-    return int(torch.randint(2**31, ()))

@@ -13,6 +13,7 @@ from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.clustering._neural.checkpoint import Checkpoint
 from neuromap_pyg.clustering._neural.encoder_fit import Architecture, fit_network, network_inputs
+from neuromap_pyg.clustering._neural.randomness import draw_seed
 from neuromap_pyg.clustering._neural.training import Schedule, Training
 from neuromap_pyg.clustering._neuromap.cluster_count import FittedHead, HeadTrainer
 from neuromap_pyg.clustering._neuromap.embedding import Embedding, fit_embedding
@@ -55,31 +56,35 @@ class Descent:
     num_clusters: int | None
     max_clusters: int | None
     training: Training
+    generator: torch.Generator
     bar: tqdm
     memory_budget: float
     checkpoint: Checkpoint | None
     may_refine: bool  #: whether a fit from the links alone will be refined
 
     def with_encoder(self, encoder: Architecture | nn.Module, x: Features | None) -> Descended:
-        inputs = network_inputs(encoder, self.graph, x)
+        is_named = isinstance(encoder, Architecture)
+        graph = self.graph.with_unit_weights() if is_named else self.graph
+        inputs = network_inputs(encoder, graph, x, self.generator)
         network, logits, history = fit_network(
             encoder,
-            self.graph,
+            graph,
             inputs,
             lambda logits: codelength(self.flow, logits, from_logits=True),
             num_clusters=self.num_clusters,
             max_clusters=self.max_clusters,
             training=self.training,
             bar=self.bar,
+            generator=self.generator,
             checkpoint=self.checkpoint,
         )
         labels, columns = labels_of_scores(logits, fill=self.num_clusters is not None)
-        predictor = NetworkPredictor(network, columns) if inputs is x else None
+        predictor = NetworkPredictor(network, columns, is_named) if inputs is x else None
         return Descended(labels, _shares(logits[:, columns], labels), predictor, 1.0, history)
 
     def with_default(self, x: Features | None, choose_time: bool) -> Descended:
         """On the features where they tell of the graph, otherwise on its spectrum."""
-        embedded = None if x is None else fit_embedding(self.graph, x)
+        embedded = None if x is None else fit_embedding(self.graph, x, self.generator)
         if embedded is None and self.graph.ranks.is_distributed:
             raise ValueError(
                 "the features say nothing of the links, and clustering by links alone needs the "
@@ -107,7 +112,8 @@ class Descent:
 
     def _fit_structure(self, choose_time: bool) -> tuple[HeadObjective, FittedHead]:
         count = self.num_clusters or self.max_clusters or _STRUCTURAL_CHANNELS
-        rows = structural_features(self.graph.undirected, min(2 * count, _STRUCTURAL_CHANNELS))
+        channels = min(2 * count, _STRUCTURAL_CHANNELS)
+        rows = structural_features(self.graph.undirected, channels, draw_seed(self.generator))
         return self._fit_head(rows, choose_time, self.may_refine)
 
     def _fit_head(
@@ -120,7 +126,7 @@ class Descent:
             _ROUND_EPOCHS if self.num_clusters else _OPEN_ROUND_EPOCHS
         )
         schedule = self.training.over(
-            Schedule(epochs, epochs, _LEARNING_RATE, restarts, self.checkpoint)
+            Schedule(epochs, epochs, _LEARNING_RATE, restarts, self.checkpoint, self.generator)
         )
         objective = HeadObjective(rows, self.flow, self.memory_budget)
         trainer = HeadTrainer(objective, num_nodes, schedule, choose_time, self.bar, before_search)

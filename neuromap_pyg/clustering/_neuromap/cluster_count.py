@@ -99,7 +99,7 @@ class HeadTrainer:
 
     def _shrunk(self, start: int, count: int) -> FittedHead:
         """Of `start` k-means clusters, the `count` that the map equation lets grow the most."""
-        run = FittedHead(self.objective.start(start), 1.0, [])
+        run = FittedHead(self.objective.start(start, self.schedule.generator), 1.0, [])
         for kept in (round((start * count) ** 0.5), count):
             if kept < len(run.head):
                 run = self._round_keeping(run, kept)

@@ -41,10 +41,12 @@ class Embedding(NamedTuple):
 
 
 @torch.no_grad()
-def fit_embedding(graph: Graph, x: Features) -> tuple[Embedding, Tensor] | None:
+def fit_embedding(
+    graph: Graph, x: Features, generator: torch.Generator
+) -> tuple[Embedding, Tensor] | None:
     """The map and its rows, or `None` where linked nodes are no more alike than any two."""
     ranks = graph.ranks
-    reduction = fit_reduction(x, graph.device)
+    reduction = fit_reduction(x, generator)
     ranks.agree_on(reduction.basis, reduction.phase)
     rows = reduction(_own_rows(graph, x))
     projection = fit_projection(link_moments(graph, rows))
@@ -121,12 +123,8 @@ def recentered(rows: Tensor, center: Tensor) -> Tensor:
 
 def _neighborhood_mean(graph: Graph) -> Propagator:
     """A node counts itself with the mean weight of a link, so the weights' unit does not matter."""
-    links, loop = graph.undirected, 1.0
-    if links.weight is not None:
-        totals = torch.stack([links.weight.sum().double(), links.weight.count_nonzero().double()])
-        total, count = graph.ranks.sum(totals).tolist()
-        loop = total / count if count else 1.0
-    return Propagator.mean(links, loop, graph.ranks.product)
+    links = graph.undirected
+    return Propagator.mean(links, graph.mean_weight(links), graph.ranks.product)
 
 
 def _own_rows(graph: Graph, x: Features) -> Features:

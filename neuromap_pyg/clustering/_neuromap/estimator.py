@@ -12,17 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from neuromap_pyg._graph.convert import GraphLike, to_single_graph
+from neuromap_pyg._graph.convert import GraphLike, to_single_graph, to_single_links
 from neuromap_pyg._graph.features import Features, features_of
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.shard import share_graph
 from neuromap_pyg.clustering._neural.checkpoint import Checkpoint
 from neuromap_pyg.clustering._neural.encoder_fit import Architecture, to_architecture
 from neuromap_pyg.clustering._neural.inputs import checked_counts, constant_inputs
+from neuromap_pyg.clustering._neural.randomness import seeded
 from neuromap_pyg.clustering._neural.scale import Scale
 from neuromap_pyg.clustering._neural.training import (
     Training,
-    isolated_run,
     progress_bar,
     to_settings,
 )
@@ -32,10 +32,10 @@ from neuromap_pyg.clustering._neuromap.candidates import (
     MAX_DENSE_ASSIGNMENTS,
     Descent,
 )
-from neuromap_pyg.clustering._neuromap.memberships import known_modularity, soft_memberships
+from neuromap_pyg.clustering._neuromap.memberships import soft_memberships
 from neuromap_pyg.clustering._neuromap.predictors import LinkPredictor, Predictor
 from neuromap_pyg.clustering._neuromap.refinement import place_isolated, refined_labels
-from neuromap_pyg.clustering.base import Clusterer, check_seed, resolve_device
+from neuromap_pyg.clustering.base import Clusterer, check_seed, resolve_device, without_autocast
 from neuromap_pyg.functional._flow import FlowSettings, compute_flow
 from neuromap_pyg.functional._map_equation import codelength
 
@@ -62,7 +62,8 @@ class Neuromap(Clusterer):
         training: A `Training`, or a mapping of `epochs`, `patience`, `learning_rate`, `restarts`.
         flow: `teleportation`, `teleport_to` and `recorded`, as in `compute_flow`.
         scale: A `Scale`, or a mapping of `memory_budget`, `checkpoint` and `distributed`.
-        seed: Fixes the result on a given device. Torch's global random state is left as it was.
+        seed: Fixes the result on a given device. A fit has its own generator, but borrows
+            torch's global one for your own module, and restores it.
         progress: Whether to show a progress bar; by default on a terminal, for longer fits.
 
     Attributes:
@@ -125,8 +126,11 @@ class Neuromap(Clusterer):
             and self.encoder == "auto"
             and self.refine is not True
         ):
-            share = share_graph(data, device=resolve_device(self.device))
-            self.labels_ = self._cluster(share, features_of(data, share.total_nodes))
+            links = to_single_links(data)
+            device = resolve_device(self.device)
+            share = share_graph(links.edge_index, links.weight, links.num_nodes, device=device)
+            with without_autocast():
+                self.labels_ = self._cluster(share, features_of(data, links.num_nodes))
             return self
         return super().fit(data)
 
@@ -140,7 +144,8 @@ class Neuromap(Clusterer):
             raise ValueError(f"refine must be True, False or 'auto', not {self.refine!r}")
         device, home = resolve_device(self.device), graph.device if x is None else x.device
 
-        with isolated_run(check_seed(self.seed), device):
+        randomness = seeded(check_seed(self.seed), device, isinstance(encoder, nn.Module))
+        with randomness as generator, torch.enable_grad():
             graph, features = constant_inputs(graph, x, device, streamed=encoder is None)
             checkpoint = self._checkpoint(scale, graph, features)
             flow = compute_flow(graph, **settings)
@@ -151,6 +156,7 @@ class Neuromap(Clusterer):
                     num_clusters=exact,
                     max_clusters=cap,
                     training=training,
+                    generator=generator,
                     bar=bar,
                     memory_budget=scale.budget_on(device),
                     checkpoint=checkpoint,
@@ -172,12 +178,12 @@ class Neuromap(Clusterer):
             if refine:
                 started, predictor = time.perf_counter(), None
                 self.unrefined_labels_, self.markov_time_ = labels.to(home), settings["markov_time"]
-                labels = refined_labels(flow, labels, exact, cap)
+                labels = refined_labels(flow, labels, exact, cap, generator)
                 self.refine_seconds_ = time.perf_counter() - started
             if predictor is None:
                 if features is not None:
-                    labels = place_isolated(graph, features, labels, bool(exact))
-                predictor = LinkPredictor(labels, known_modularity(graph.undirected, labels))
+                    labels = place_isolated(graph, features, labels, bool(exact), generator)
+                predictor = LinkPredictor.of(graph, labels)
                 assignments = soft_memberships(flow, labels)
                 if assignments.numel() <= MAX_DENSE_ASSIGNMENTS:
                     assignments = assignments.to_dense()
@@ -232,15 +238,15 @@ class Neuromap(Clusterer):
         """The fitted clusters' ids [N] for another graph, or for this one with new nodes.
 
         A model fitted on features labels any graph with such features. Otherwise, and after
-        refinement, the fitted nodes must come first and keep their labels; each new node joins its
-        neighbours, or gets -1 if no path leads to a fitted node.
+        refinement, the fitted nodes must come first, with 95% of their links, and keep their
+        labels; each new node joins its neighbours, or gets -1 if no path leads to a fitted node.
         """
         check_is_fitted(self)
         graph = to_single_graph(data)
         x = features_of(data, graph.num_nodes)
         device = resolve_device(self.device)
         predictor = model_file.moved(self.predictor_, device)
-        with torch.autocast(device.type, enabled=False):
+        with without_autocast():
             return predictor.predict(*constant_inputs(graph, x, device)).to(graph.device)
 
     def save(self, path: str | PathLike[str]) -> None:

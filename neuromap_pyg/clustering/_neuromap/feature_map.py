@@ -73,11 +73,12 @@ class Projection(NamedTuple):
         return normalize(out, out=out)
 
 
-def fit_reduction(x: Features, device: torch.device) -> Reduction:
-    """Its statistics come from a sample of the rows."""
+def fit_reduction(x: Features, generator: torch.Generator) -> Reduction:
+    """On the device of `generator`. Its statistics come from a sample of the rows."""
+    device = generator.device
     size = len(x) if isinstance(x, Tensor) else x.num_rows
     if size > _SAMPLE_ROWS:
-        x = take_rows(x, sample_ids(size, _SAMPLE_ROWS, device))
+        x = take_rows(x, sample_ids(size, _SAMPLE_ROWS, generator))
     x = x.to(device, torch.float32) if isinstance(x, Tensor) else x
     width = num_channels(x)
     if width <= _SUBSPACE:
@@ -92,7 +93,7 @@ def fit_reduction(x: Features, device: torch.device) -> Reduction:
     counts = width >= _MIN_VOCABULARY and bool(
         (values >= 0).all() & (used.sum() < size * width / 2)
     )
-    center = torch.zeros(width, device=x.device)
+    center = torch.zeros(width, dtype=torch.float32, device=device)
     if counts or isinstance(x, Csr):
         spread = (squares / used.clamp_min(1)).sqrt().float()
     else:
@@ -101,23 +102,24 @@ def fit_reduction(x: Features, device: torch.device) -> Reduction:
     scale = (spread / typical).clamp(1 / _SCALE_SPREAD, _SCALE_SPREAD) / spread
     scale = torch.where(spread > 0, scale, 0)
     if counts:
-        scale *= 1 + ((1 + size) / (1 + used)).log()
+        scale *= 1 + ((1 + size) / (1 + used).to(squares.dtype)).log()
     if width <= _MAX_LIFTED:
-        waves = torch.randn(width, _WAVES, device=x.device) * (2 / width) ** 0.5
-        return Reduction(center, scale, waves, counts, torch.rand_like(waves[0]) * math.tau)
+        waves = center.new_empty(width, _WAVES).normal_(generator=generator) * (2 / width) ** 0.5
+        phase = center.new_empty(_WAVES).uniform_(generator=generator) * math.tau
+        return Reduction(center, scale, waves, counts, phase)
     reduction = Reduction(center, scale, center.new_empty(width, 0), counts)
-    return reduction._replace(basis=_leading_subspace(reduction.weigh(x)))
+    return reduction._replace(basis=_leading_subspace(reduction.weigh(x), generator))
 
 
-def _leading_subspace(x: Features) -> Tensor:
+def _leading_subspace(x: Features, generator: torch.Generator) -> Tensor:
     """An orthonormal basis [F, D] of the directions of most variance."""
     width = num_channels(x)
     if width <= _SUBSPACE:
-        return torch.eye(width, device=x.device)
+        return torch.eye(width, dtype=torch.float32, device=x.device)
     return randomized_svd_basis(
         partial(times, x),
         lambda image: times(transposed(x), image.sub_(image.mean(0))),
-        torch.randn(width, _SUBSPACE, device=x.device),
+        torch.randn(width, _SUBSPACE, generator=generator, dtype=torch.float32, device=x.device),
         _POWER_STEPS,
     )
 
@@ -142,7 +144,8 @@ class OtherNodes(NamedTuple):
         ids = torch.arange(links.num_cols, device=links.device)
         loops = weight_within(links, ranks.own(ids), ids)
         degree = links.row_sums() - loops
-        return OtherNodes(links, ranks, loops, torch.where(degree > 1e-6 * loops, degree, 0))
+        # Less than this is rounding, or has no reciprocal in float32.
+        return OtherNodes(links, ranks, loops, degree * (degree > 1e-6 * loops + 1e-30))
 
     def sum(self, rows: Tensor) -> Tensor:
         """The weighted sum of `rows` over each node's neighbours."""
@@ -199,9 +202,9 @@ def fit_projection(moments: Moments) -> Projection | None:
     return Projection(moments.mean, basis.to(moments.mean))
 
 
-def sample_ids(size: int, count: int, device: torch.device) -> Tensor:
+def sample_ids(size: int, count: int, generator: torch.Generator) -> Tensor:
     """`count` of `size` ids, ascending, drawn without replacement."""
-    return torch.randperm(size, device=device)[:count].sort().values
+    return torch.randperm(size, generator=generator, device=generator.device)[:count].sort().values
 
 
 def take_rows(x: Features, chosen: Tensor) -> Features:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from neuromap_pyg.clustering._neural.training import draw_seed
+from neuromap_pyg.clustering._neural.randomness import draw_seed
 from neuromap_pyg.clustering._neuromap.feature_map import sample_ids
 from neuromap_pyg.clustering.kmeans import kmeans
 from neuromap_pyg.functional._chunked import chunked_sums
@@ -79,17 +79,17 @@ class HeadObjective:
         self.is_link_sum = flow.masses.new_zeros(flow.masses.size(1) + 1, 1, dtype=torch.bool)
         self.is_link_sum[[OUT, IN, -1]] = True
 
-    def start(self, count: int) -> PrototypeHead:
+    def start(self, count: int, generator: torch.Generator) -> PrototypeHead:
         """The head whose prototypes are k-means centres."""
-        rows = self._sample(max(20_000, 20 * count))
-        centers = kmeans(rows, count, seed=draw_seed(), restarts=1, tol=1e-2).centers
+        rows = self._sample(max(20_000, 20 * count), generator)
+        centers = kmeans(rows, count, seed=draw_seed(generator), restarts=1, tol=1e-2).centers
         self.ranks.agree_on(centers)
         return PrototypeHead(centers)
 
-    def _sample(self, count: int) -> Tensor:
+    def _sample(self, count: int, generator: torch.Generator) -> Tensor:
         if self.total_nodes <= count:
             return self.ranks.gather(self.rows)
-        ids = sample_ids(self.total_nodes, count, self.rows.device) - self.ranks.first_node
+        ids = sample_ids(self.total_nodes, count, generator) - self.ranks.first_node
         held = (ids >= 0) & (ids < len(self.rows))
         return self.ranks.sum(self.rows[ids * held] * held.unsqueeze(1))
 

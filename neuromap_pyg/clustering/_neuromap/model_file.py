@@ -2,7 +2,6 @@
 
 import copy
 import os
-import pickle
 from collections.abc import Mapping
 from dataclasses import asdict, is_dataclass
 from typing import Any
@@ -12,8 +11,8 @@ import torch
 from sklearn.base import BaseEstimator
 from torch import Tensor, nn
 
-from neuromap_pyg.clustering._neural.checkpoint import save_atomically
 from neuromap_pyg.clustering._neural.encoder_fit import Network
+from neuromap_pyg.clustering._neural.tensor_file import load_verified, save_atomically
 from neuromap_pyg.clustering._neuromap.embedding import Embedding
 from neuromap_pyg.clustering._neuromap.feature_map import Projection, Reduction
 from neuromap_pyg.clustering._neuromap.predictors import (
@@ -23,9 +22,10 @@ from neuromap_pyg.clustering._neuromap.predictors import (
 )
 from neuromap_pyg.nn.encoders import Encoder
 
-FORMAT, VERSION = "neuromap_pyg.Neuromap", 1
+FORMAT, VERSION = "neuromap_pyg.Neuromap", 2
 
-# These names and the records' field names are part of the format.
+# These names and the records' field names are part of the format. A field that version 2 added
+# has a default, which is what version 1 meant.
 _RECORDS: dict[str, Any] = {
     "reduction": Reduction,
     "projection": Projection,
@@ -50,11 +50,7 @@ def load(
     path: str | os.PathLike[str], encoder: nn.Module | None
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The constructor's arguments and the fitted attributes."""
-    with open(path, "rb") as file:
-        try:
-            content = torch.load(file, map_location="cpu", weights_only=True)
-        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError) as error:
-            raise ValueError(f"{path} is damaged, or is not a saved Neuromap") from error
+    content = load_verified(path, ", or is not a saved Neuromap")
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise ValueError(f"{path} is not a saved Neuromap")
     if content["version"] > VERSION:
@@ -64,8 +60,7 @@ def load(
         )
     if encoder is None and content["arguments"]["encoder"] == _OWN_MODULE:
         raise ValueError(f"{path} was fitted with your own module: pass one as load(encoder=...)")
-    with torch.random.fork_rng([]):  # building layers draws their first weights
-        return _rebuilt(content["arguments"], encoder), _rebuilt(content["results"], encoder)
+    return _rebuilt(content["arguments"], encoder), _rebuilt(content["results"], encoder)
 
 
 def moved(value: Any, device: torch.device) -> Any:
@@ -94,17 +89,20 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _rebuilt(value: Any, own_module: nn.Module | None) -> Any:
+def _rebuilt(value: Any, own_module: Any) -> Any:
     if not isinstance(value, dict):
         return value
     kind = value.get("kind")
     if kind == "own_module":
         return own_module
     if kind == "network":
-        encoder = Encoder(**value["encoder"]) if value["encoder"] else copy.deepcopy(own_module)
-        assert encoder is not None
+        if value["encoder"]:
+            with torch.device("meta"):  # so that no first weights are drawn
+                encoder = Encoder(**value["encoder"])
+        else:
+            encoder = copy.deepcopy(own_module)
         network = Network(encoder)
-        network.load_state_dict(value["state"])
+        network.load_state_dict(value["state"], assign=bool(value["encoder"]))
         return network.eval()
     items = {key: _rebuilt(item, own_module) for key, item in value.items() if key != "kind"}
     return _RECORDS[kind](**items) if kind else items

@@ -7,9 +7,12 @@ from torch import Tensor
 
 from neuromap_pyg._graph.features import Features
 from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.clustering._neural.encoder_fit import Network
 from neuromap_pyg.clustering._neuromap.embedding import Embedding
 from neuromap_pyg.clustering._neuromap.memberships import extend_labels, known_modularity
+
+_SAMPLED_LINKS, _MIN_LINKS_KEPT = 2000, 0.95
 
 
 class EmbeddingPredictor(NamedTuple):
@@ -27,8 +30,10 @@ class EmbeddingPredictor(NamedTuple):
 class NetworkPredictor(NamedTuple):
     network: Network
     columns: Tensor  #: [k]: the output channel of each cluster
+    unit_weights: bool = False  #: whether the network reads weights scaled to a mean of 1
 
     def predict(self, graph: Graph, x: Features | None) -> Tensor:
+        graph = graph.with_unit_weights() if self.unit_weights else graph
         return self.network.bind(graph, _required(x))()[:, self.columns].argmax(1)
 
 
@@ -36,17 +41,41 @@ class LinkPredictor(NamedTuple):
     """Labels that no function of the features gives. New nodes take them from their neighbours."""
 
     labels: Tensor
-    modularity: float  #: of `labels` on the fitted graph, by which that graph is recognised
+    # The fitted graph is recognised by these. Files of version 1 have only the first.
+    modularity: float  #: of `labels`
+    sample_index: Tensor | None = None  #: [2, M]: some of its links
+    sample_weight: Tensor | None = None  #: [M]
+
+    @staticmethod
+    def of(graph: Graph, labels: Tensor) -> "LinkPredictor":
+        links = graph.undirected
+        step = links.num_entries // _SAMPLED_LINKS + 1
+        entries = torch.arange(0, links.num_entries, step, device=graph.device)
+        weight = links.values(graph.dtype)[entries].double()
+        entries, weight = entries[weight > 0], weight[weight > 0]
+        sources = torch.searchsorted(links.ptr, entries, right=True) - 1
+        index = torch.stack([sources, links.col[entries].long()])
+        return LinkPredictor(labels, known_modularity(links, labels), index, weight)
+
+    def _recognises(self, links: Csr) -> bool:
+        if links.num_rows < len(self.labels):
+            return False
+        if known_modularity(links, self.labels) < self.modularity - abs(self.modularity) / 2 - 1e-9:
+            return False
+        if self.sample_index is None or self.sample_weight is None or not len(self.sample_weight):
+            return True
+        found = links.to_scipy()[tuple(self.sample_index.cpu().numpy())]
+        ratio = torch.tensor(found).flatten() / self.sample_weight.cpu()
+        is_kept = (ratio / ratio.median() - 1).abs() < 1e-3  # in whatever unit
+        return bool(is_kept.double().mean() >= _MIN_LINKS_KEPT)
 
     def predict(self, graph: Graph, x: Features | None) -> Tensor:
         links, known = graph.undirected, len(self.labels)
-        if graph.num_nodes < known or (
-            known_modularity(links, self.labels) < self.modularity - abs(self.modularity) / 2 - 1e-9
-        ):
+        if not self._recognises(links):
             raise ValueError(
                 "this model's clusters come from the links (it was refined, or had no informative "
                 f"features), so it can only label a graph whose first {known} nodes are the ones "
-                "it was fitted on; call fit_predict for another graph"
+                "it was fitted on, with their links; call fit_predict for another graph"
             )
         return extend_labels(links, self.labels)
 

@@ -6,7 +6,7 @@ from torch.nn.functional import normalize
 
 from neuromap_pyg._graph.features import Features
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg.clustering._neural.training import draw_seed
+from neuromap_pyg.clustering._neural.randomness import draw_seed
 from neuromap_pyg.clustering._neuromap.feature_map import OtherNodes, fit_reduction
 from neuromap_pyg.clustering._search.estimator import search_modules
 from neuromap_pyg.clustering.labels import labels_of_scores, majority
@@ -14,7 +14,9 @@ from neuromap_pyg.functional._flow import Flow
 from neuromap_pyg.functional._map_equation import codelength
 
 
-def refined_labels(flow: Flow, labels: Tensor, exact: int | None, cap: int | None) -> Tensor:
+def refined_labels(
+    flow: Flow, labels: Tensor, exact: int | None, cap: int | None, generator: torch.Generator
+) -> Tensor:
     """The lowest codelength among `labels`, a search from them and a search from scratch.
 
     Where a search finds more or fewer modules than are allowed, `labels` says how to merge or
@@ -23,7 +25,7 @@ def refined_labels(flow: Flow, labels: Tensor, exact: int | None, cap: int | Non
     flow, limit = flow.double(), exact or cap
     candidates = []
     for start in (labels, None):
-        found = search_modules(flow, start, seed=draw_seed())
+        found = search_modules(flow, start, seed=draw_seed(generator))
         count = int(found.max()) + 1
         if limit and count > limit:
             found = _merged(found, labels, flow.node_flow, fill=exact is not None)
@@ -53,12 +55,14 @@ def _split(modules: Tensor, labels: Tensor, missing: int) -> Tensor:
 
 
 @torch.no_grad()
-def place_isolated(graph: Graph, x: Features, labels: Tensor, keep_count: bool) -> Tensor:
+def place_isolated(
+    graph: Graph, x: Features, labels: Tensor, keep_count: bool, generator: torch.Generator
+) -> Tensor:
     """Move each node without neighbours to the cluster whose features are most like its own."""
     isolated = OtherNodes.of(graph.undirected, graph.ranks).degree == 0
     if not isolated.any() or isolated.all():
         return labels
-    rows = fit_reduction(x, graph.device)(x)
+    rows = fit_reduction(x, generator)(x)
     rows = normalize(rows.sub_(rows.mean(0)), out=rows)
     clusters, member = labels[~isolated].unique(return_inverse=True)
     if keep_count and len(clusters) <= labels.max():
