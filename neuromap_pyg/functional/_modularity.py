@@ -1,5 +1,6 @@
 """Modularity, from the weight that each cluster holds: of hard or of soft assignments."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -15,6 +16,15 @@ class ClusterWeights(NamedTuple):
     leaving: Tensor
     entering: Tensor
     inside: Tensor  #: only its sum counts for modularity
+
+
+def with_loops_doubled(graph: Graph) -> Graph:
+    """An undirected edge stands twice in A, but a self-loop once, though it has two ends too."""
+    links = graph.outgoing
+    if links.without_diagonal().num_entries == links.num_entries or not graph.is_symmetric:
+        return graph
+    weight = links.values(graph.dtype) * (1 + (links.rows() == links.col))
+    return replace(graph, outgoing=links.with_weight(weight))
 
 
 def cluster_weights(graph: Graph, labels: Tensor) -> ClusterWeights:

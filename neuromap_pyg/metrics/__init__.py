@@ -1,7 +1,8 @@
 """Scores of a partition: against known classes, and against the graph.
 
-Labels are tensors, arrays or lists [N]. Nodes labelled −1 (or NaN) are unlabelled: they are left
-out, with their links. Every score is a Python float.
+Labels are tensors, arrays or lists [N] in the order of the nodes (for NetworkX, of `graph.nodes`),
+or dictionaries by node. Nodes labelled −1, NaN or None are unlabelled: they are left out, with
+their links. Every score is a Python float.
 """
 
 from neuromap_pyg.metrics._agreement import accuracy, ami, ari, nmi

@@ -8,7 +8,7 @@ import scipy.sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from neuromap_pyg.metrics._information import entropy_terms, expected_information
-from neuromap_pyg.metrics._labels import cluster_ids
+from neuromap_pyg.metrics._labels import cluster_ids, paired_by_node
 
 
 def ami(y_true: Any, y_pred: Any) -> float:
@@ -109,7 +109,8 @@ def accuracy(y_true: Any, y_pred: Any) -> float:
 
 
 def _contingency(y_true: Any, y_pred: Any) -> scipy.sparse.coo_array:
-    a, b = cluster_ids(y_true), cluster_ids(y_pred)
+    y_true, y_pred = paired_by_node(y_true, y_pred)
+    a, b = cluster_ids(y_true, "y_true"), cluster_ids(y_pred, "y_pred")
     if len(a) != len(b):
         raise ValueError(f"the partitions must label the same nodes, not {len(a)} and {len(b)}")
     labelled = (a >= 0) & (b >= 0)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,7 +11,7 @@ from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.functional import _map_equation, _modularity, compute_flow
 from neuromap_pyg.metrics._agreement import accuracy, ami, ari, nmi
-from neuromap_pyg.metrics._labels import cluster_ids
+from neuromap_pyg.metrics._labels import cluster_ids, in_node_order, node_names
 
 
 def modularity(
@@ -25,14 +26,15 @@ def modularity(
         resolution: Above 1 it favours more, smaller clusters.
 
     Returns:
-        `Σ_m (w_mm / w − resolution · out_m · in_m / w²)` with `w = ΣA`; 0 without edges.
+        `Σ_m (w_mm / w − resolution · out_m · in_m / w²)` with `w = ΣA`; 0 without edges. In an
+        undirected graph a self-loop counts twice, as in NetworkX and igraph.
 
     Example:
         >>> import networkx
         >>> round(modularity(networkx.barbell_graph(3, 0), [0, 0, 0, 1, 1, 1]), 3)
         0.357
     """
-    weights = _modularity.cluster_weights(*_labelled_graph(adj, labels, edge_weight))
+    weights = _cluster_weights(adj, labels, edge_weight)
     return float(_modularity.modularity(weights, resolution))
 
 
@@ -53,7 +55,7 @@ def conductance(adj: GraphLike, labels: Any, edge_weight: Tensor | None = None) 
         >>> round(conductance(networkx.barbell_graph(3, 0), [0, 0, 0, 1, 1, 1]), 3)
         0.143
     """
-    weights = _modularity.cluster_weights(*_labelled_graph(adj, labels, edge_weight))
+    weights = _cluster_weights(adj, labels, edge_weight)
     volume = weights.leaving + weights.entering
     linked = volume > 0
     if linked.sum() < 2:
@@ -81,16 +83,23 @@ def codelength(
         >>> round(codelength(networkx.barbell_graph(3, 0), [0, 0, 0, 1, 1, 1]), 3)
         2.321
     """
-    graph, clusters = _labelled_graph(adj, labels, edge_weight)
+    if unused := {"batch", "num_nodes"} & set(flow):
+        raise TypeError(
+            f"a score takes no {unused.pop()}: it is of one graph, with a label per node"
+        )
+    graph, clusters = _labelled_part(*_graph_and_clusters(adj, labels, edge_weight))
     return float(_map_equation.codelength(compute_flow(graph, **flow).double(), clusters))
 
 
-def evaluate(data: GraphLike, labels: Any, **flow: Any) -> dict[str, float]:
+def evaluate(
+    data: GraphLike, labels: Any, edge_weight: Tensor | None = None, **flow: Any
+) -> dict[str, float]:
     """Every score of a partition.
 
     Args:
         data: The graph in any form; a `Data` may hold classes `y` [N].
         labels: The cluster of each node [N].
+        edge_weight: Weights [E] for an `edge_index`.
         **flow: Keywords of `compute_flow`, for the codelength.
 
     Returns:
@@ -103,29 +112,42 @@ def evaluate(data: GraphLike, labels: Any, **flow: Any) -> dict[str, float]:
         >>> scores["num_clusters"], round(scores["codelength"], 3), scores["ami"]
         (2, 2.321, nan)
     """
-    graph, clusters = _labelled_graph(data, labels, None)
+    graph, clusters = _graph_and_clusters(data, labels, edge_weight)
     y: Any = getattr(data, "y", None)
-    has_classes = y is not None and len(y) == y.numel() == len(labels) and cluster_ids(y).max() >= 0
+    is_per_node = np.shape(y) in [(graph.num_nodes,), (graph.num_nodes, 1)]
+    has_classes = is_per_node and cluster_ids(y, "the classes data.y").max() >= 0
     agreement = {
-        score.__name__: score(y, labels) if has_classes else math.nan
+        score.__name__: score(y, clusters) if has_classes else math.nan
         for score in (ami, nmi, ari, accuracy)
     }
     return agreement | {
         "modularity": modularity(graph, clusters),
         "conductance": conductance(graph, clusters),
         "codelength": codelength(graph, clusters, **flow),
-        "num_clusters": len(clusters.unique()),
+        "num_clusters": int(clusters.max()) + 1,
     }
 
 
-def _labelled_graph(
+def _graph_and_clusters(
     adj: GraphLike, labels: Any, edge_weight: Tensor | None
 ) -> tuple[Graph, Tensor]:
-    """The graph among the labelled nodes, and their clusters on its device."""
-    ids = cluster_ids(labels)
+    ids = cluster_ids(in_node_order(labels, node_names(adj), "labels"))
     graph = to_single_graph(adj, edge_weight, len(ids))
     if graph.num_nodes != len(ids):
         raise ValueError(f"the graph has {graph.num_nodes} nodes, but {len(ids)} labels came")
-    clusters = torch.from_numpy(ids).to(graph.device)
+    if not (ids >= 0).any():
+        raise ValueError("no node is labelled")
+    return graph, torch.from_numpy(ids).to(graph.device)
+
+
+def _labelled_part(graph: Graph, clusters: Tensor) -> tuple[Graph, Tensor]:
     labelled = clusters >= 0
     return (graph, clusters) if labelled.all() else (graph.subgraph(labelled), clusters[labelled])
+
+
+def _cluster_weights(
+    adj: GraphLike, labels: Any, edge_weight: Tensor | None
+) -> _modularity.ClusterWeights:
+    graph, clusters = _graph_and_clusters(adj, labels, edge_weight)
+    graph, clusters = _labelled_part(_modularity.with_loops_doubled(graph), clusters)
+    return _modularity.cluster_weights(graph, clusters)

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 import torch
-from torch import Tensor
 
 from neuromap_pyg.metrics._information import entropy_terms
-from neuromap_pyg.metrics._labels import cluster_ids
+from neuromap_pyg.metrics._labels import cluster_ids, paired_by_node, to_csr, to_numpy
 
 
 def overlapping_nmi(first: Any, second: Any) -> float:
@@ -26,7 +25,7 @@ def overlapping_nmi(first: Any, second: Any) -> float:
         >>> round(overlapping_nmi([[0, -1], [0, -1], [0, 1], [1, -1]], [0, 0, 1, 1]), 3)
         0.656
     """
-    x, y = _cover(first), _cover(second)
+    x, y = map(_cover, paired_by_node(first, second))
     if x.shape[0] != y.shape[0]:
         raise ValueError(f"the covers must be of the same nodes, not {x.shape[0]} and {y.shape[0]}")
     labelled = (np.diff(x.indptr) > 0) & (np.diff(y.indptr) > 0)
@@ -64,20 +63,17 @@ def _unexplained(x: Any, y: Any) -> tuple[float, float]:
 
 def _cover(cover: Any) -> Any:
     """Any form of a cover as a 0/1 `csr_array` [N, K]."""
-    if isinstance(cover, Tensor):
-        cover = cover.detach().cpu()
-        if cover.layout != torch.strided:
-            cover = cover.to_sparse_coo().coalesce()
-            cover = scipy.sparse.coo_array((cover.values(), cover.indices().numpy()), cover.shape)
-    if not scipy.sparse.issparse(cover):
-        cover = np.asarray(cover)
+    is_sparse = getattr(cover, "layout", torch.strided) != torch.strided
+    if not (is_sparse or scipy.sparse.issparse(cover)):
+        cover = to_numpy(cover)
         if cover.ndim == 1 or cover.dtype.kind in "iu":
             ids = cluster_ids(cover.ravel()).reshape(len(cover), -1)
+            if ids.shape[1] > 1 and np.isin(cover, [0, 1]).all():
+                raise ValueError("0 and 1 would be read as ids: pass memberships as booleans")
             node, column = np.nonzero(ids >= 0)
             shape = len(ids), ids.max(initial=0) + 1
             cover = scipy.sparse.coo_array((np.ones(len(node)), (node, ids[node, column])), shape)
-    matrix = scipy.sparse.csr_array(cover, dtype=np.float64, copy=True)
-    matrix.eliminate_zeros()
+    matrix = to_csr(cover)
     if (matrix.data != 1).any():
         raise ValueError(
             "a node is in a community once or not at all: pass a membership matrix as booleans, "

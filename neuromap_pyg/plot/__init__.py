@@ -2,7 +2,8 @@
 
 Each function takes a graph in any form that a clusterer takes, and draws on `ax` or on a new
 figure. Up to 300 nodes are placed by springs, and more in a disc for each community, unless `pos`
-places them. Of more than 20,000 edges a sample is drawn.
+places them. Of more than 20,000 edges a sample is drawn. Values [N] are in the order of the nodes,
+or a dictionary by node.
 """
 
 from neuromap_pyg.plot._communities import plot_communities, plot_memberships

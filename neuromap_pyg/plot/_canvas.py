@@ -4,13 +4,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
 from matplotlib import colormaps, pyplot
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import hsv_to_rgb
 
 from neuromap_pyg._graph.convert import GraphLike, to_single_graph
+from neuromap_pyg.metrics._labels import cluster_ids, in_node_order, node_names, to_numpy
 from neuromap_pyg.plot import _layout
 
 GREY = (0.78, 0.8, 0.83)
@@ -33,7 +33,7 @@ class Canvas:
         self.is_small = self.num_nodes <= _MAX_SPRING_NODES
         # In points², so that the nodes cover about the same share of any picture.
         self.node_area = np.clip(20_000 / self.num_nodes, 1, 150)
-        self.names = getattr(data, "node_names", None)
+        self.names = node_names(data)
         links = self.graph.outgoing.to_scipy().tocoo()
         kept = links.row < links.col if self.graph.is_symmetric else links.row != links.col
         self.edges, self.weights = np.stack(links.coords)[:, kept], links.data[kept]
@@ -53,10 +53,15 @@ class Canvas:
     def extent(self) -> float:
         return np.ptp(self.positions, axis=0).max() or 1
 
+    def read_labels(self, labels: Any, name: str) -> np.ndarray:
+        ids = cluster_ids(in_node_order(labels, self.names, name), name)
+        return finite_array(ids, (self.num_nodes,), name).astype(int)
+
     def place(self, pos: Any, labels: np.ndarray | None = None, centers: Any = ()) -> None:
         """At `pos`, or else by springs in a small graph and in discs by community in a larger."""
         if pos is not None:
-            self.positions = to_array(pos, self.num_nodes, "pos", ndim=2)[:, :2]
+            points = np.atleast_2d(to_numpy(in_node_order(pos, self.names, "pos")))
+            self.positions = finite_array(points[:, :2], (self.num_nodes, 2), "pos")
         elif self.is_small:
             self.positions = _layout.force_layout(self.edges, self.num_nodes)
         else:
@@ -86,7 +91,7 @@ class Canvas:
 
     def draw_names(self, groups: np.ndarray) -> None:
         """Every name in a tiny graph; otherwise that of the strongest node in each large group."""
-        if self.names is None:
+        if self.names is None or list(self.names) == list(range(self.num_nodes)):
             return
         nodes = np.argsort(-self.strength, kind="stable")
         if self.num_nodes > _MAX_NAMED_NODES:
@@ -118,14 +123,12 @@ class Canvas:
         return ax
 
 
-def to_array(values: Any, length: int, name: str, ndim: int = 1) -> np.ndarray:
-    if isinstance(values, torch.Tensor):
-        values = values.detach().cpu().to_dense()
-        values = values.double() if values.is_floating_point() else values
-    array = np.asarray(values)
-    if array.ndim != ndim or len(array) != length:
-        shape = f"[{length}]" if ndim == 1 else f"[{length}, ...]"
-        raise ValueError(f"{name} must have shape {shape}, not {list(array.shape)}")
+def finite_array(values: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
+    array = to_numpy(values).astype(float)
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {list(shape)}, not {list(array.shape)}")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite, but hold NaN or infinity")
     return array
 
 

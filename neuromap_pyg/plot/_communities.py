@@ -1,5 +1,6 @@
 """Pictures of a partition, hard or soft."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from matplotlib.collections import EllipseCollection, LineCollection, PatchColle
 from matplotlib.patches import Circle, Wedge
 
 from neuromap_pyg._graph.convert import GraphLike
-from neuromap_pyg.plot._canvas import GREY, SLATE, Canvas, palette, to_array
+from neuromap_pyg.metrics._labels import in_node_order, to_csr
+from neuromap_pyg.plot._canvas import GREY, SLATE, Canvas, palette
 from neuromap_pyg.plot._layout import MAX_DISCS, Discs, cluster_discs, grouped_layout, rank_by_size
 
 _MAX_DRAWN_NODES = 20_000
@@ -22,7 +24,7 @@ def plot_communities(
 
     Args:
         data: The graph. A `Data`'s `node_names` are written beside its nodes.
-        labels: The cluster of each node [N].
+        labels: The cluster of each node [N]. Nodes with −1 are in none, and grey.
         classes: Known classes [N], −1 where unknown. Where nodes are grouped in discs, these
             colour them instead, so that a disc of one colour is a pure cluster.
         pos: The position of each node [N, 2].
@@ -37,9 +39,8 @@ def plot_communities(
         >>> ax.figure.savefig("communities.png")
     """
     canvas = Canvas(data, ax)
-    ranks = rank_by_size(to_array(labels, canvas.num_nodes, "labels"))
-    count = ranks.max() + 1
-    colors, caption = palette(count)[ranks], f"{count:,} cluster{'s' * int(count > 1)}"
+    labels = canvas.read_labels(labels, "labels")
+    ranks, colors, caption = rank_by_size(labels), _colors(labels), _count_clusters(labels)
     if pos is not None or canvas.is_small:
         canvas.place(pos)
         canvas.draw_edges()
@@ -49,10 +50,8 @@ def plot_communities(
         if is_large:
             caption += f" of {canvas.num_nodes:,} nodes, with their strongest links"
         elif classes is not None:
-            classes = to_array(classes, canvas.num_nodes, "classes")
-            kinds = rank_by_size(classes)
-            colors = palette(kinds.max() + 1)[kinds]
-            colors[classes == -1] = GREY
+            classes = canvas.read_labels(classes, "classes")
+            colors, kinds = _colors(classes), rank_by_size(classes)
             order = rank_by_size(ranks * len(kinds) + kinds)  # minorities at the rim
             caption += ", one per disc; colour: true class"
         shown = ranks < MAX_DISCS
@@ -60,7 +59,8 @@ def plot_communities(
             caption += f"\nshown: the largest {MAX_DISCS}, with {shown.mean():.0%} of the nodes"
         discs = cluster_discs(canvas.edges, canvas.weights, ranks)
         canvas.place(grouped_layout(discs, order))
-        _draw_discs(canvas.ax, discs, filled=is_large)
+        first_nodes = np.unique(ranks, return_index=True)[1]
+        _draw_discs(canvas.ax, discs, colors[first_nodes] if is_large else None)
         if not is_large:
             _draw_dots(canvas.ax, canvas.positions[shown], colors[shown])
     canvas.draw_names(ranks)
@@ -87,34 +87,45 @@ def plot_memberships(
         >>> ax.figure.savefig("memberships.png")
     """
     canvas = Canvas(data, ax)
-    shares = to_array(assignments, canvas.num_nodes, "assignments", ndim=2).astype(float)
-    if not (np.isfinite(shares).all() and shares.min() >= 0 and shares.sum(1).min() > 0):
+    shares = to_csr(in_node_order(assignments, canvas.names, "assignments"))
+    if shares.ndim != 2 or shares.shape[0] != canvas.num_nodes:
+        raise ValueError(f"assignments must have shape [{canvas.num_nodes}, K], not {shares.shape}")
+    if not (np.isfinite(shares.data).all() and shares.min() >= 0 and shares.sum(1).min() > 0):
         raise ValueError("assignments must be non-negative, with a positive entry in every row")
-    labels = shares.argmax(1)
+    labels = shares.argmax(1).ravel()
     # The colours that plot_communities gives these labels, then more for the other columns.
     ranks = np.full(shares.shape[1], -1)
     ranks[labels] = rank_by_size(labels)
-    count = int(ranks.max()) + 1
-    ranks[ranks < 0] = np.arange(count, len(ranks))
+    ranks[ranks < 0] = np.arange(ranks.max() + 1, len(ranks))
     colors = palette(len(ranks))[ranks]
     canvas.place(pos, labels)
     radius = canvas.extent * np.sqrt(canvas.node_area) / 620
-    shares /= shares.sum(1, keepdims=True)
-    shares[shares < np.minimum(_SMALLEST_SLICE, shares.max(1, keepdims=True))] = 0
-    ends = 90 + 360 * shares.cumsum(1) / shares.sum(1, keepdims=True)
-    nodes, clusters = np.nonzero(shares)
-    starts = np.where(clusters > 0, ends[nodes, clusters - 1], 90)
-    slices = [
-        Wedge(canvas.positions[node], radius, start, end)
-        for node, start, end in zip(nodes, starts, ends[nodes, clusters], strict=True)
-    ]
+    slices, clusters = [], []
+    for position, (start, stop) in zip(canvas.positions, pairwise(shares.indptr), strict=True):
+        row = shares.data[start:stop]
+        visible = row >= min(_SMALLEST_SLICE * row.sum(), row.max())
+        angles = 90 + 360 * np.cumsum([0, *row[visible]]) / row[visible].sum()
+        slices += [Wedge(position, radius, first, last) for first, last in pairwise(angles)]
+        clusters += list(shares.indices[start:stop][visible])
     canvas.draw_edges()
     canvas.ax.add_collection(PatchCollection(slices, facecolors=colors[clusters], lw=0, zorder=2))
     canvas.draw_names(labels)
-    return canvas.finish(f"{count:,} cluster{'s' * (count > 1)}; slices: soft memberships")
+    return canvas.finish(f"{_count_clusters(labels)}; slices: soft memberships")
 
 
-def _draw_discs(ax: Axes, discs: Discs, filled: bool) -> None:
+def _colors(ids: np.ndarray) -> np.ndarray:
+    """A colour for each node [N, 3]: the clearest for the largest clusters, and grey for −1."""
+    colors = np.tile(GREY, (len(ids), 1))
+    colors[ids >= 0] = palette(ids.max() + 1)[rank_by_size(ids[ids >= 0])]
+    return colors
+
+
+def _count_clusters(ids: np.ndarray) -> str:
+    count = len(np.unique(ids[ids >= 0]))
+    return "1 cluster" if count == 1 else f"{count:,} clusters"
+
+
+def _draw_discs(ax: Axes, discs: Discs, fills: np.ndarray | None) -> None:
     count = min(len(discs.sizes), MAX_DISCS)
     centers, sizes = discs.centers[:count], discs.sizes[:count]
     first, second = np.nonzero(np.triu(discs.links[:count, :count]))
@@ -126,11 +137,11 @@ def _draw_discs(ax: Axes, discs: Discs, filled: bool) -> None:
     tints = [(SLATE, alpha) for alpha in 0.08 + 0.5 * ink]
     segments = list(centers[np.column_stack([first, second])[strongest]])
     ax.add_collection(LineCollection(segments, colors=tints, lw=0.2 + 2.5 * ink, zorder=0))
-    faces = palette(count) if filled else "white"
+    faces = "white" if fills is None else fills[:count]
     circles = [Circle(c, r + 0.6) for c, r in zip(centers, np.sqrt(sizes), strict=True)]
     ax.add_collection(PatchCollection(circles, fc=faces, ec="#8792a2", lw=0.5, zorder=1))
     for center, size in zip(centers, sizes, strict=True):
-        if filled and size > sizes.sum() / 35:
+        if fills is not None and size > sizes.sum() / 35:
             ax.annotate(f"n={size:,}", center, ha="center", va="top", size=7, color="black")
 
 

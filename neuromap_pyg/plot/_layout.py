@@ -34,7 +34,7 @@ def force_layout(edges: np.ndarray, num_nodes: int) -> np.ndarray:
     for nodes, center, radius in zip(components, centers, radii, strict=True):
         part = graph.subgraph(nodes)
         spacing = 2 / np.sqrt(len(nodes))
-        placed = networkx.spring_layout(part, k=spacing, iterations=150, seed=0, method="force")
+        placed = networkx.spring_layout(part, k=spacing, iterations=150, seed=0)
         points = _spread(np.array([placed[node] for node in nodes]))
         positions[nodes] = center + points * radius / max(np.hypot(*points.T).max(), 1)
     return positions

@@ -1,5 +1,6 @@
 """Pictures of a score on each node or on each edge."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
 from neuromap_pyg._graph.convert import GraphLike, to_links
-from neuromap_pyg.plot._canvas import SLATE, Canvas, sample_lines, to_array
+from neuromap_pyg.metrics._labels import in_node_order
+from neuromap_pyg.plot._canvas import SLATE, Canvas, finite_array, sample_lines
 
 # From light to dark, without the end that is lost on white.
 _SHADES = ListedColormap(colormaps["YlGnBu"](np.linspace(0.22, 1, 256)))
@@ -35,7 +37,9 @@ def plot_node_scores(
         >>> ax.figure.savefig("degree.png")
     """
     canvas = Canvas(data, ax)
-    scores = _checked_scores(scores, canvas.num_nodes)
+    scores = finite_array(
+        in_node_order(scores, canvas.names, "scores"), (canvas.num_nodes,), "scores"
+    )
     canvas.place(pos)
     above_zero = scores - min(scores.min(), 0)
     areas = canvas.node_area * np.minimum(0.1 + above_zero / (above_zero.mean() or 1), 40)
@@ -54,7 +58,8 @@ def plot_edge_scores(
     Args:
         data: The graph.
         scores: A finite value for each column of `edge_index` [E], or for each entry of the
-            adjacency matrix, row by row: the order in which `similarity` gives them.
+            adjacency matrix, row by row, as `similarity` gives them. That is not the order of
+            NetworkX's `graph.edges`: there, pass a dictionary by edge.
         label: The title of the colour bar.
         pos: The position of each node [N, 2].
         ax: The axes to draw on.
@@ -68,8 +73,13 @@ def plot_edge_scores(
         >>> ax.figure.savefig("edges.png")
     """
     canvas = Canvas(data, ax)
-    edges = to_links(data).edge_index.cpu().numpy()
-    scores = _checked_scores(scores, edges.shape[1])
+    if isinstance(scores, Mapping):
+        index = {node: i for i, node in enumerate(canvas.names or range(canvas.num_nodes))}
+        edges = np.array([[index[edge[end]] for edge in scores] for end in (0, 1)], int)
+        scores = list(scores.values())
+    else:
+        edges = to_links(data).edge_index.cpu().numpy()
+    scores = finite_array(scores, (edges.shape[1],), "scores")
     canvas.place(pos)
     shown = sample_lines(len(scores))
     shown = shown[scores[shown].argsort()]
@@ -80,13 +90,7 @@ def plot_edge_scores(
     return _with_color_bar(canvas.ax, lines, label)
 
 
-def _checked_scores(scores: Any, length: int) -> np.ndarray:
-    values = to_array(scores, length, "scores").astype(float)
-    if not np.isfinite(values).all():
-        raise ValueError("scores must be finite, but hold NaN or infinity")
-    return values
-
-
 def _with_color_bar(ax: Axes, shaded: Any, label: str) -> Axes:
-    ax.figure.colorbar(shaded, ax=ax, label=label, location="bottom", shrink=0.6, pad=0.01)
+    bar = ax.figure.colorbar(shaded, ax=ax, location="bottom", shrink=0.6, pad=0.01)
+    bar.set_label(label, parse_math=False)
     return ax

@@ -1,12 +1,15 @@
 import itertools
 import math
 
+import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy.optimize import linear_sum_assignment
 from sklearn import metrics as sklearn
 from torch_geometric.data import Data
+from torch_geometric.utils import from_networkx
 
 from neuromap_pyg import metrics
 from tests.graphs import dense_adjacency, random_graph
@@ -72,6 +75,9 @@ def test_a_million_nodes_neither_overflow_nor_need_a_dense_table():
         ([0.5, 1, 1], "whole numbers"),
         ([-1, -1, -1], "no node"),
         (torch.eye(3), "argmax"),
+        (torch.zeros(10**6, 10**6, layout=torch.sparse_coo), "argmax"),
+        ([{0}, {1}, {2}], "not each cluster's nodes"),
+        ({0: 0, 1: 0, 5: 1}, "no entry for the node 2"),
     ],
 )
 def test_bad_labels_are_named(labels, cause):
@@ -82,18 +88,17 @@ def test_bad_labels_are_named(labels, cause):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("directed", [False, True])
 def test_structural_scores_equal_networkx(device, directed, weighted):
-    nx = pytest.importorskip("networkx")
     edge_index, weight = random_graph(1, directed=directed, weighted=weighted)
     matrix = dense_adjacency(edge_index, weight, 30).numpy()
     labels = torch.arange(30) ** 2 % 7
     groups = [set(np.flatnonzero(labels == label).tolist()) for label in labels.unique()]
-    graph, both = (nx.DiGraph(links) for links in (matrix, matrix + matrix.T))
+    graph = nx.DiGraph(matrix) if directed else nx.Graph(matrix)
+    undirected = nx.Graph(matrix + matrix.T - np.diag(matrix.diagonal())) if directed else graph
     given = edge_index.to(device), labels, None if weight is None else weight.to(device)
     assert metrics.modularity(*given, resolution=0.7) == pytest.approx(
         nx.community.modularity(graph, groups, resolution=0.7)
     )
-    # NetworkX counts a directed cut in both directions, and its volume in one.
-    expected = np.mean([nx.conductance(both, group, weight="weight") / 2 for group in groups])
+    expected = np.mean([nx.conductance(undirected, group, weight="weight") for group in groups])
     assert metrics.conductance(*given) == pytest.approx(expected)
 
 
@@ -161,7 +166,94 @@ def test_overlapping_nmi_equals_the_formula(seed):
     assert metrics.overlapping_nmi(x, ids) == pytest.approx(1)
 
 
-@pytest.mark.parametrize("cover", [torch.full((3, 2), 0.5), torch.eye(3).long()])
+@pytest.mark.parametrize(
+    "cover", [torch.full((3, 2), 0.5), torch.eye(3).long(), [[1, 0], [0, 1], [0, 1]]]
+)
 def test_covers_that_are_no_sets_are_refused(cover):
     with pytest.raises(ValueError, match="booleans"):
         metrics.overlapping_nmi(cover, [0, 1, 1])
+
+
+def graph_with_loops(kind, weighted):
+    graph = kind(nx.gnm_random_graph(20, 50, seed=1, directed=kind is nx.DiGraph))
+    graph.add_edges_from((node, node) for node in range(0, 20, 3))
+    for index, (_, _, attributes) in enumerate(graph.edges(data=True)):
+        attributes["weight"] = 1.0 + index % 4 if weighted else 1.0
+    return graph
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph])
+def test_modularity_with_self_loops_equals_networkx_and_igraph(device, kind, weighted):
+    graph, labels = graph_with_loops(kind, weighted), [node % 3 for node in range(20)]
+    expected = nx.community.modularity(graph, [range(start, 20, 3) for start in range(3)])
+    data = from_networkx(graph).to(device)
+    data.edge_weight = data.pop("weight") if weighted else None
+    assert metrics.modularity(graph, labels) == pytest.approx(expected)
+    assert metrics.evaluate(data, labels)["modularity"] == pytest.approx(expected)
+    other = pytest.importorskip("igraph").Graph.from_networkx(graph)
+    assert other.modularity(labels, "weight") == pytest.approx(expected)
+
+
+def test_an_undirected_self_loop_has_two_ends():
+    graph, labels = nx.barbell_graph(4, 0), [0] * 4 + [1] * 4
+    graph.add_edges_from([(0, 0), (7, 7)])
+    assert metrics.modularity(graph, labels) == pytest.approx(14 / 15 - 1 / 2)
+    assert metrics.conductance(graph, labels) == pytest.approx(1 / 15)
+
+
+def test_codelength_with_self_loops_equals_infomap():
+    graph, labels = graph_with_loops(nx.Graph, weighted=True), np.arange(20) % 3
+    oracle = pytest.importorskip("infomap").Infomap("--silent --no-infomap --two-level")
+    oracle.add_links(list(graph.edges(data="weight")))
+    result = oracle.run(initial_partition={node: node % 3 + 1 for node in graph})
+    assert metrics.evaluate(graph, labels)["codelength"] == pytest.approx(result.codelength)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        ["a", "a", None, "b", "b", None],
+        ["a", "a", math.nan, "b", "b", math.nan],
+        ["a", "a", -1, "b", "b", -1],
+        [1, 1, -1, "1", "1", -1],
+        [1e30, 1e30, -1, 2e30, 2e30, -1],
+        np.array([0, 0, -1, 1, 1, -1], object),
+        np.ma.masked_equal([0, 0, 9, 1, 1, 9], 9),
+        pd.Categorical(["a", "a", None, "b", "b", None]),
+        pd.Series([0, 0, None, 1, 1, None], dtype="Int64"),
+        torch.tensor([0, 0, -1, 1, 1, -1], dtype=torch.bfloat16),
+    ],
+)
+def test_missing_labels_are_no_class(y):
+    labels = [0, 0, 0, 1, 1, 1]
+    assert metrics.ami(y, labels) == 1
+    data = from_networkx(nx.barbell_graph(3, 0)).update({"y": y})
+    assert metrics.evaluate(data, labels)["accuracy"] == 1
+
+
+def test_labels_by_node_follow_their_keys():
+    graph = nx.empty_graph([3, 0, 4, 1, 5, 2])
+    graph.add_edges_from(nx.barbell_graph(3, 0).edges)
+    by_node = {node: node // 3 for node in range(6)}
+    assert metrics.modularity(graph, by_node) == pytest.approx(5 / 14)
+    assert metrics.modularity(graph, [1, 0, 1, 0, 1, 0]) == pytest.approx(5 / 14)
+    assert metrics.ari(by_node, {node: node // 3 for node in graph}) == 1
+    with pytest.raises(ValueError, match="another order"):
+        metrics.modularity(graph, pd.Series(by_node))
+    with pytest.raises(ValueError, match="another order"):
+        metrics.ami(pd.Series(by_node), pd.Series(by_node)[list(graph)])
+
+
+def test_evaluate_drops_no_argument():
+    edge_index, weight = random_graph(3)
+    labels = torch.arange(30) % 3
+    data = Data(edge_index=edge_index, edge_weight=weight, num_nodes=30)
+    expected = pytest.approx(metrics.evaluate(data, labels), nan_ok=True)
+    assert metrics.evaluate(edge_index, labels, edge_weight=weight) == expected
+    with pytest.raises(TypeError, match="batch"):
+        metrics.evaluate(data, labels, batch=torch.arange(30) // 15)
+    with pytest.raises(ValueError, match="no node is labelled"):
+        metrics.evaluate(data, [-1] * 30)
+    with pytest.raises(ValueError, match=r"data\.y"):
+        metrics.evaluate(data.update({"y": torch.full((30,), 0.5)}), labels)

@@ -1,18 +1,23 @@
+import random
+import tracemalloc
 from types import SimpleNamespace
 
 import networkx
 import numpy as np
 import pytest
+import scipy.sparse
 import torch
 from torch_geometric.data import Data
-from torch_geometric.utils import from_networkx
+from torch_geometric.utils import from_networkx, to_torch_coo_tensor
 
 pytest.importorskip("matplotlib")
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 from scipy.spatial.distance import pdist, squareform
 
 from neuromap_pyg import plot
 from neuromap_pyg.plot import _layout
+from neuromap_pyg.plot._canvas import GREY
 from neuromap_pyg.transforms import CentralityLifting
 
 
@@ -131,3 +136,56 @@ def test_every_form_of_a_graph_gives_the_same_lines(convert, ax):
         [1, 2],
         [2, 1],
     ]
+
+
+@pytest.mark.parametrize("missing", [-1, np.nan, None])
+def test_unlabelled_nodes_are_grey_and_no_cluster(barbell, ax, missing):
+    plot.plot_communities(barbell, [missing] * 5 + [0, 0, 1, 1], ax=ax)
+    is_grey = (ax.collections[-1].get_facecolors()[:, :3] == GREY).all(1)
+    assert is_grey.tolist() == [True] * 5 + [False] * 4
+    assert ax.texts[-1].get_text() == "2 clusters"
+
+
+def test_sparse_memberships_stay_sparse(ax):
+    size, nodes = 400, np.arange(400)
+    dense_bytes = size * 200_000 * 8
+    shares = scipy.sparse.coo_array((np.ones(size), (nodes, nodes % 7)), (size, 200_000))
+    for form in (
+        shares,
+        to_torch_coo_tensor(torch.tensor(np.stack(shares.coords)), size=shares.shape),
+    ):
+        tracemalloc.start()
+        plot.plot_memberships(networkx.cycle_graph(size), form, ax=ax)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < dense_bytes / 10
+        assert len(ax.collections[-1].get_paths()) == size
+
+
+def test_dictionaries_go_by_the_nodes_of_a_networkx_graph(ax):
+    graph = networkx.DiGraph([("b", "c"), ("a", "c"), ("a", "b")])
+    pos = {"a": (1, 0), "b": (2, 0), "c": (4, 1)}
+    scores = {(first, last): pos[first][0] + pos[last][0] for first, last in graph.edges}
+    lines = plot.plot_edge_scores(graph, scores, pos=pos, ax=ax).collections[0]
+    assert [ends[:, 0].sum() for ends in lines.get_segments()] == lines.get_array().tolist()
+    dots = plot.plot_node_scores(graph, {"c": 4, "a": 1, "b": 2}, pos=pos, ax=ax).collections[-1]
+    assert dots.get_offsets()[:, 0].tolist() == dots.get_array().tolist()
+    assert {text.get_text(): tuple(text.xy) for text in ax.texts} == pos
+
+
+def test_a_label_is_plain_text(barbell, ax):
+    plot.plot_node_scores(barbell, range(9), label="a_$x_$y", ax=ax).figure.draw_without_rendering()
+    assert ax.figure.axes[-1].get_xlabel() == "a_$x_$y"
+
+
+@pytest.mark.parametrize("num_nodes", [9, 400])
+def test_no_global_state_is_touched(num_nodes, ax):
+    def state():
+        numpy_state = np.random.get_state()[1].tolist()  # noqa: NPY002
+        return random.getstate(), numpy_state, torch.get_rng_state().tolist(), pyplot.get_fignums()
+
+    before = state()
+    plot.plot_node_scores(networkx.cycle_graph(num_nodes), range(num_nodes), ax=ax)
+    with pytest.raises(ValueError, match="pos must be finite"):
+        plot.plot_communities(networkx.path_graph(2), [0, 0], pos=np.full((2, 2), np.nan))
+    assert state() == before
