@@ -8,14 +8,15 @@ import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
 
 
 def node_names(graph: Any) -> list[Any] | None:
     """A NetworkX graph's nodes or a `Data`'s `node_names`, in the order of the results."""
     if not isinstance(graph, Data):
         return list(graph) if hasattr(graph, "adjacency") else None
-    return list(graph.node_names) if "node_names" in graph and graph.batch is None else None
+    has_names = "node_names" in graph and not isinstance(graph, Batch)  # a batch nests them
+    return list(graph.node_names) if has_names else None
 
 
 def in_node_order(values: Any, nodes: Sequence[Any] | None, name: str) -> Any:

@@ -12,6 +12,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import from_networkx
 
 from neuromap_pyg import metrics
+from neuromap_pyg.clustering import Leiden, Louvain
 from tests.graphs import dense_adjacency, random_graph
 
 
@@ -257,3 +258,12 @@ def test_evaluate_drops_no_argument():
         metrics.evaluate(data, [-1] * 30)
     with pytest.raises(ValueError, match=r"data\.y"):
         metrics.evaluate(data.update({"y": torch.full((30,), 0.5)}), labels)
+
+
+@pytest.mark.parametrize("method", [Leiden, Louvain])
+@pytest.mark.parametrize("loop", [0.4, 0.75, 1.5])
+def test_leiden_and_louvain_maximise_the_same_modularity(method, loop):
+    graph = nx.Graph([(0, 1)])
+    graph.add_edges_from([(0, 0), (1, 1)], weight=loop)
+    best = max(nx.community.modularity(graph, groups) for groups in ([{0, 1}], [{0}, {1}]))
+    assert metrics.modularity(graph, method().fit_predict(graph)) == pytest.approx(best)

@@ -25,6 +25,7 @@ from neuromap_pyg.clustering._search.modules import (
     sum_links,
 )
 from neuromap_pyg.clustering.base import Clusterer, check_positive, check_seed
+from neuromap_pyg.functional._modularity import with_loops_doubled
 
 
 class Leiden(Clusterer):
@@ -51,7 +52,8 @@ class Leiden(Clusterer):
 
     def _cluster(self, graph: Graph, x: Tensor | None) -> np.ndarray:
         rng = random.Random(check_seed(self.seed))
-        leaves = _modularity_level(graph.to("cpu"), check_resolution(self.resolution))
+        graph = with_loops_doubled(graph.to("cpu"))
+        leaves = _modularity_level(graph, check_resolution(self.resolution))
         labels = np.arange(graph.num_nodes, dtype=np.uint32)
         for _ in range(check_positive(self.iterations, "iterations")):
             labels = _iterate(leaves, leaves.partition(labels), rng)

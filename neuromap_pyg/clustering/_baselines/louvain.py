@@ -7,13 +7,15 @@ from torch import Tensor
 
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.clustering.base import Clusterer, check_seed, linked_adjacency
+from neuromap_pyg.functional._modularity import with_loops_doubled
 
 
 class Louvain(Clusterer):
     """The `Louvain method <https://arxiv.org/abs/0803.0476>`__, by scikit-network.
 
     `labels_` [N] maximises Σ_ij (A_ij / w − γ d_i^out d_j^in / w²) δ(c_i, c_j) with w = ΣA, which
-    is Newman's modularity on an undirected graph and Leicht and Newman's on a directed one.
+    is Newman's modularity on an undirected graph and Leicht and Newman's on a directed one. As in
+    `metrics.modularity`, an undirected self-loop counts twice.
 
     Args:
         resolution: γ; above 1 it favours more, smaller clusters.
@@ -42,7 +44,7 @@ class Louvain(Clusterer):
             return_aggregate=False,
             random_state=check_seed(self.seed),
         )
-        adjacency = linked_adjacency(graph.outgoing)
+        adjacency = linked_adjacency(with_loops_doubled(graph).outgoing)
         if adjacency.nnz == 0:
             return np.arange(graph.num_nodes)
         return method.fit_predict(adjacency)
