@@ -9,7 +9,8 @@ from torch import Tensor
 from neuromap_pyg._graph.convert import GraphLike, to_links
 from neuromap_pyg._graph.graph import Links
 from neuromap_pyg._kernels.neighborhoods.two_hop import Search, partners
-from neuromap_pyg._kernels.runtime.arrays import check_fits, memory_limit
+from neuromap_pyg._kernels.runtime.arrays import check_fits
+from neuromap_pyg._kernels.runtime.resources import memory_limit
 from neuromap_pyg._kernels.sparse.spmm import matvec
 from neuromap_pyg.functional._similarity import (
     check_metric,

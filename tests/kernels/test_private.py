@@ -23,7 +23,7 @@ def test_libgomp_runs_a_task_on_each_of_torchs_threads():
     before, seen = torch.get_num_threads(), []
     torch.set_num_threads(3)
     try:
-        openmp.run_on_torch_threads(lambda: seen.append(threading.get_native_id()))
+        openmp.run_on_torch_threads(lambda: seen.append(threading.get_native_id()), 3)
     finally:
         torch.set_num_threads(before)
     assert len(seen) == len(set(seen)) == 3, "GOMP_parallel has changed: see private/openmp.py"

@@ -9,6 +9,7 @@ from neuromap_pyg._kernels.runtime import threads
 def _three_threads(request, monkeypatch):
     if request.param == "own threads":
         monkeypatch.setattr(threads, "has_torch_threads", lambda: False)
+    monkeypatch.setattr(threads, "cpu_limit", lambda: 3)
     before = torch.get_num_threads()
     torch.set_num_threads(3)
     yield

@@ -1,10 +1,9 @@
 """Work on runs of items of unequal length, in pieces that fit the memory."""
 
-import os
-from functools import cache
-
 import torch
 from torch import Tensor
+
+from neuromap_pyg._kernels.runtime.resources import memory_limit
 
 
 def run_sums(values: Tensor, lengths: Tensor) -> Tensor:
@@ -28,19 +27,9 @@ def split_by_work(work: Tensor, limit: int) -> list[slice]:
     return list(map(slice, [0, *stops], stops))
 
 
-@cache
-def memory_limit(device: torch.device) -> float:
-    """The bytes that `device` has in all."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_properties(device).total_memory
-    if not hasattr(os, "sysconf"):
-        return float("inf")
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-
-
 def check_fits(num_bytes: float, device: torch.device, what: str, advice: str) -> None:
     if num_bytes > memory_limit(device):
         raise MemoryError(
-            f"{what} would need {num_bytes / 1e9:,.1f} GB, but {device} has "
-            f"{memory_limit(device) / 1e9:,.1f} GB; {advice}"
+            f"{what} would need {num_bytes / 1e9:,.1f} GB, but this job has "
+            f"{memory_limit(device) / 1e9:,.1f} GB on {device}; {advice}"
         )

@@ -18,6 +18,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.runtime.private.openmp import has_torch_threads, run_on_torch_threads
+from neuromap_pyg._kernels.runtime.resources import cpu_limit
 
 kernel: Callable[..., Any] = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
 
@@ -56,7 +57,7 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
     The ranges must not wait for each other, and `function` must not call torch.
     """
     ranges = list(pairwise(bounds))
-    num_threads = min(torch.get_num_threads(), len(ranges))
+    num_threads = min(torch.get_num_threads(), cpu_limit(), len(ranges))
     if num_threads < 2:
         return [function(start, stop, *args) for start, stop in ranges]
     results: list[Any] = [None] * len(ranges)
@@ -72,7 +73,7 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
             deque(pending, maxlen=0)
 
     if has_torch_threads():
-        run_on_torch_threads(drain)
+        run_on_torch_threads(drain, num_threads)
     else:
         with ThreadPoolExecutor(num_threads - 1) as pool:
             for _ in range(num_threads - 1):

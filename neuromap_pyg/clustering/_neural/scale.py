@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from numbers import Real
 from os import PathLike
 
-import psutil
 import torch
+
+from neuromap_pyg._kernels.runtime.resources import memory_limit
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Scale:
 
     Args:
         memory_budget: Bytes for the default encoder's arrays that are one cluster count wide. Above
-            it, training runs in chunks. By default a quarter of the RAM, or half of a GPU's memory.
+            it, training runs in chunks. By default a quarter of the job's RAM, or half of a GPU's.
         checkpoint: A folder for the state of training. The same fit resumes from it after a kill,
             and removes its file when done.
         checkpoint_seconds: The least time between two writes.
@@ -41,6 +42,4 @@ class Scale:
         # Total, not free, memory: the same call should take the same path every time.
         if self.memory_budget is not None:
             return self.memory_budget
-        if device.type == "cuda":
-            return torch.cuda.get_device_properties(device).total_memory / 2
-        return psutil.virtual_memory().total / 4
+        return memory_limit(device) / (2 if device.type == "cuda" else 4)

@@ -5,6 +5,7 @@ of Python's threads the loss and its gradient take 1.4 to 1.5 times as long at 2
 """
 
 import ctypes
+import itertools
 import os
 import sys
 from collections.abc import Callable
@@ -22,7 +23,14 @@ def has_torch_threads() -> bool:
     return _parallel is not None and os.getpid() == _process  # a fork leaves the threads behind
 
 
-def run_on_torch_threads(task: Callable[[], None]) -> None:
-    """Call `task`, which must not raise, once on each of them."""
+def run_on_torch_threads(task: Callable[[], None], count: int) -> None:
+    """Call `task`, which must not raise, once on each of `count` of them."""
     assert _parallel is not None
-    _parallel(_Task(lambda _: task()), None, torch.get_num_threads(), 0)
+    tickets = itertools.count()
+
+    def run_if_needed(_: object) -> None:
+        if next(tickets) < count:
+            task()
+
+    # The whole team is called, since libgomp ends the threads that a smaller one leaves out.
+    _parallel(_Task(run_if_needed), None, torch.get_num_threads(), 0)
