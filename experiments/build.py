@@ -1,5 +1,6 @@
 """Call the targets that configs name, with the values that only the run knows."""
 
+import copy
 import inspect
 import pkgutil
 from typing import Any
@@ -8,7 +9,7 @@ import networkx
 import torch
 from torch_geometric.data import Data
 
-from neuromap_pyg._graph.convert import to_links
+from neuromap_pyg._graph.convert import links_of_data, to_links
 
 from .cell import Cell, Component
 
@@ -49,20 +50,25 @@ def dataset_options(dataset: Component, seed: int) -> dict[str, Any]:
 
 
 def single_graph(dataset: Any) -> Data:
-    """The graph of a `Data`, a NetworkX graph or a PyG data set that holds one."""
-    if isinstance(dataset, Data):
-        return dataset
+    """The graph of a `Data`, a NetworkX graph or a PyG data set that holds one.
+
+    Wherever it kept its links and weights, they are now `edge_index` and `edge_weight`.
+    """
     if isinstance(dataset, networkx.Graph):
-        links, names = to_links(dataset), [str(node) for node in dataset]
-        return Data(
-            None, links.edge_index, edge_weight=links.weight, num_nodes=len(names), node_names=names
-        )
-    if len(dataset) != 1:
+        data, links = Data(node_names=[str(node) for node in dataset]), to_links(dataset)
+    elif isinstance(dataset, Data):
+        data, links = copy.copy(dataset), links_of_data(dataset)
+    elif len(dataset) == 1:
+        return single_graph(dataset[0])
+    else:
         raise ValueError(
             f"this method takes one graph, but the data set holds {len(dataset):,}; "
             "for those, use experiment=graph_classification"
         )
-    return dataset[0]
+    data.edge_index = links.edge_index
+    data.edge_weight = links.weight
+    data.num_nodes = links.num_nodes
+    return data
 
 
 def transformed(data: Data, cell: Cell) -> Data:

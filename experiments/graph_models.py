@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric import nn as pyg
 from torch_geometric.data import Batch
-from torch_geometric.utils import to_dense_adj, to_dense_batch
+from torch_geometric.utils import to_dense_adj, to_dense_batch, to_torch_csr_tensor
 
 from neuromap_pyg.nn import CommunityPooling
 
@@ -65,28 +65,33 @@ class PoolingClassifier(nn.Module):
         )
 
     def forward(self, graphs: Batch) -> tuple[Tensor, Tensor | float]:
-        x = graphs.x
+        x, links, weight = graphs.x, graphs.edge_index, graphs.edge_weight
+        if weight is not None:  # GIN takes weights only in a sparse matrix, transposed
+            weight = weight.to(x.dtype)
+            links = to_torch_csr_tensor(links.flip(0), weight, graphs.num_nodes)
         for layer in self.before:
-            x = layer(x, graphs.edge_index)
+            x = layer(x, links)
         pool = self._pool_dense if self.pooling in _DENSE_POOLERS else self._pool_sparse
-        readout, loss = pool(x, graphs)
+        readout, loss = pool(x, weight, graphs)
         return self.head(readout), self.loss_weight * loss
 
-    def _pool_sparse(self, x: Tensor, graphs: Batch) -> tuple[Tensor, Tensor | float]:
-        edge_index, weight, batch, loss = graphs.edge_index, None, graphs.batch, 0.0
+    def _pool_sparse(
+        self, x: Tensor, weight: Tensor | None, graphs: Batch
+    ) -> tuple[Tensor, Tensor | float]:
+        edge_index, batch, loss = graphs.edge_index, graphs.batch, 0.0
         if self.pooling == "map_equation":
-            out = self.pool(x, edge_index, batch=batch)
+            out = self.pool(x, edge_index, weight, batch=batch)
             x, edge_index, weight, batch = out.x, out.edge_index, out.edge_weight, out.batch
             loss = out.loss
         elif self.pooling == "topk":
-            x, edge_index, _, batch, _, _ = self.pool(x, edge_index, batch=batch)
+            x, edge_index, weight, batch, _, _ = self.pool(x, edge_index, weight, batch=batch)
         x = (self.after(x, edge_index, weight) + self.skip(x)).relu()
         readouts = (pyg.global_add_pool, pyg.global_max_pool)
         return torch.cat([readout(x, batch, graphs.num_graphs) for readout in readouts], 1), loss
 
-    def _pool_dense(self, x: Tensor, graphs: Batch) -> tuple[Tensor, Tensor]:
+    def _pool_dense(self, x: Tensor, weight: Tensor | None, graphs: Batch) -> tuple[Tensor, Tensor]:
         x, mask = to_dense_batch(x, graphs.batch, batch_size=graphs.num_graphs)
-        adj = to_dense_adj(graphs.edge_index, graphs.batch, batch_size=graphs.num_graphs)
+        adj = to_dense_adj(graphs.edge_index, graphs.batch, weight, batch_size=graphs.num_graphs)
         if self.pooling == "dmon":
             _, x, adj, *losses = self.pool(x, adj, mask)
         else:

@@ -33,7 +33,7 @@ class GCN(nn.Module):
     """Two GCN layers (Kipf, Welling, 2017). Returns the logits and an extra loss.
 
     Args:
-        edge_scores: An edge attribute to weight the links by, as 1 + score, so that none is lost.
+        edge_scores: An edge attribute; weights are multiplied by 1 + score, so no link is lost.
         codelength_weight: The factor of the predicted classes' codelength in the loss.
     """
 
@@ -48,7 +48,10 @@ class GCN(nn.Module):
     ) -> None:
         super().__init__()
         self.edge_index, self.dropout = data.edge_index, dropout
-        self.edge_weight = data.edge_weight if edge_scores is None else 1 + data[edge_scores]
+        weight = data.edge_weight
+        if edge_scores is not None:
+            weight = (1 + data[edge_scores]) * (1 if weight is None else weight)
+        self.edge_weight = None if weight is None else weight.float()
         self.input = _InputLayer(data.x, channels, dropout)
         self.first = GCNConv(channels, channels, cached=True)
         self.first.lin = nn.Identity()  # `input` is this layer's linear map

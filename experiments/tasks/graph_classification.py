@@ -15,6 +15,8 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import degree
 
+from neuromap_pyg._graph.convert import links_of_data
+
 from ..build import build, transformed
 from ..cell import Cell
 from ..execution.stopwatch import Stopwatch
@@ -93,7 +95,7 @@ def _with_features(graphs: list[Data]) -> list[Data]:
         x = torch.cat([F.one_hot(column.unique(return_inverse=True)[1]) for column in x.T], 1)
     parts = x.float().split([graph.num_nodes for graph in graphs])
     return [
-        Data(features, graph.edge_index, y=graph.y.view(1))
+        Data(features, graph.edge_index, y=graph.y.view(1), edge_weight=links_of_data(graph).weight)
         for features, graph in zip(parts, graphs, strict=True)
     ]
 

@@ -29,7 +29,9 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
         masks = data[key].view(data.num_nodes, -1)
         split[name] = masks[:, cell.seed % masks.size(1)].nonzero()[:, 0].to(stopwatch.device)
     classes = data.y.to(stopwatch.device)
-    inputs = Data(F.normalize(data.x, p=1), data.edge_index, edge_weight=data.edge_weight)
+    # Word counts become shares. Embeddings, such as OGB's, would only shrink.
+    x = data.x if (data.x < 0).any() else F.normalize(data.x, p=1)
+    inputs = Data(x, data.edge_index, edge_weight=data.edge_weight)
     inputs = transformed(inputs, cell).to(stopwatch.device)
     training = build(Training, cell.method.settings.get("training", {}))
 

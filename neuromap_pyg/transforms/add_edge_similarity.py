@@ -19,6 +19,8 @@ class AddEdgeSimilarity(GraphTransform):
             "edge_weight" makes the scores the graph's weights, and None appends to `edge_attr`.
         neighbors: Follow links "out", "in" or "all" ways.
         weighted: Compare the graph's weights [E], where it has any, and not sets.
+        reweight: Store the graph's weights times 1 + score. As weights, the scores themselves
+            would cut every link whose ends share no neighbour.
 
     Example:
         >>> from torch_geometric.datasets import KarateClub
@@ -31,6 +33,7 @@ class AddEdgeSimilarity(GraphTransform):
     _: KW_ONLY
     neighbors: str = "all"
     weighted: bool = False
+    reweight: bool = False
 
     def __post_init__(self) -> None:
         check_metric(self.metric, self.neighbors, self.weighted)
@@ -40,5 +43,8 @@ class AddEdgeSimilarity(GraphTransform):
     def forward(self, data: Data) -> Data:
         links = links_of_data(data, "edge_weight" if self.weighted else None)
         scores = score_pairs(links, self.metric, self.neighbors)
+        if self.reweight:
+            links = links_of_data(data)
+            scores = 1 + scores if links.weight is None else (1 + scores) * links.weight
         store_edge_attr(data, self.attr_name, scores.to(score_dtype(links)), links)
         return data

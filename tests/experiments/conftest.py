@@ -67,7 +67,8 @@ def command(tmp_path, monkeypatch, capsys):
         return Outcome(tmp_path / output, status, os.linesep.join([*capsys.readouterr(), message]))
 
     yield run
-    sys.modules.pop("own", None)
+    for path in tmp_path.glob("*.py"):
+        sys.modules.pop(path.stem, None)
 
 
 @pytest.fixture

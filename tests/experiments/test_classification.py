@@ -56,6 +56,21 @@ def test_each_node_model_learns_planted_classes(model, options, transform, devic
     )
 
 
+@pytest.mark.parametrize("pooling", ["none", "map_equation", "topk", "diffpool", "mincut", "dmon"])
+def test_each_pooler_sees_the_weights_that_a_transform_gives(pooling, device):
+    """All degrees are 2, so without weights no GIN tells two triangles from a hexagon."""
+    shapes = [networkx.cycle_graph(6), networkx.circulant_graph(6, [2])]
+    graphs = [from_networkx(shapes[i % 2]).update({"y": torch.tensor([i % 2])}) for i in range(40)]
+    similarity = {"attr_name": "edge_weight", "reweight": True}
+    settings = {
+        "transform": {"_target_": "neuromap_pyg.transforms.AddEdgeSimilarity", **similarity},
+        "training": {"epochs": 12, "batch_size": 8, "select_by": "loss"},
+    }
+    options = {"pooling": pooling, "channels": 16, "dropout": 0.0}
+    target = "graph_models.PoolingClassifier"
+    assert score(graph_classification, graphs, device, target, options, **settings) == 1
+
+
 def test_folds_are_disjoint_stratified_and_test_each_graph_once():
     classes = (torch.arange(100) < 30).long()
     splits = [graph_classification.fold_split(classes, seed) for seed in range(10)]

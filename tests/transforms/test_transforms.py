@@ -171,6 +171,15 @@ def test_similarity_as_the_weights_of_the_map_equation():
     assert codelength(flows[0], data.y) < codelength(flows[1], data.y)
 
 
+def test_reweighting_keeps_every_link_and_the_graphs_own_weights():
+    triangle_and_tail = torch.tensor([[0, 1, 2, 2], [1, 2, 0, 3]])
+    data = Data(edge_index=triangle_and_tail, num_nodes=4)
+    reweight = T.AddEdgeSimilarity(attr_name="edge_weight", reweight=True)
+    assert reweight(data).edge_weight.tolist() == pytest.approx([4 / 3, 5 / 4, 5 / 4, 1])
+    data.edge_weight = torch.tensor([3.0, 4, 8, 7])
+    assert reweight(data).edge_weight.tolist() == pytest.approx([4, 5, 10, 7])
+
+
 def test_the_copy_owns_its_store_and_respects_a_subclass():
     class Counted(Data):
         def __copy__(self):
