@@ -30,10 +30,11 @@ time_limit: null  # seconds that one fit may take
 stop_after: null  # seconds after which the run stops and reports what it has
 
 hydra:
+  output_subdir: null  # config.yaml says it all, and replaces no earlier one
   run:
-    dir: ${output}
+    dir: ${neuromap_pyg.expanduser:${output}}
   sweep:
-    dir: ${output}
+    dir: ${neuromap_pyg.expanduser:${output}}
     subdir: jobs/${hydra.job.num}
   job:
     name: neuromap-pyg

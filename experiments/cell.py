@@ -2,9 +2,18 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Self
+
+#: All that a cell may leave in its folder.
+FILE_NAMES = (
+    "labels.npy",
+    "picture.png",
+    "transform.png",
+    *(f"communities.{suffix}" for suffix in ("csv", "clu", "tree", "graphml")),
+)
 
 
 @dataclass(frozen=True)
@@ -49,8 +58,23 @@ class Cell:
     def task(self) -> str:
         return self.method.settings.get("task", "clustering")
 
+    @property
+    def targets(self) -> list[str]:
+        """All that the cell calls by name, inside options too."""
+        named = [part.target for part in (self.dataset, self.transform, self.method) if part]
+        return named + [text for key, text in texts_in(asdict(self)) if key.endswith("_target_")]
+
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         names = [name for name in ("dataset", "transform", "method") if values[name]]
         parts: dict[str, Any] = {name: Component(**values[name]) for name in names}
         return cls(**values | parts)
+
+
+def texts_in(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """The strings in nested mappings and lists, each with its dotted key."""
+    if isinstance(value, str):
+        yield key.removeprefix("."), value
+    elif isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from texts_in(item, f"{key}.{name}")

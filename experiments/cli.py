@@ -1,71 +1,67 @@
-"""The `neuromap-pyg` command: its arguments, and short messages for mistakes in them."""
+"""The `neuromap-pyg` command: its start, and short messages for mistakes."""
 
+import argparse
+import io
 import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import hydra
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.utils import env_override
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
 from . import job
+from .arguments import for_hydra
 from .store import Store
 
-_PATHS = ("dataset.path", "dataset.labels", "dataset.features", "data_root", "output")
+OmegaConf.register_new_resolver("neuromap_pyg.expanduser", os.path.expanduser, replace=True)
 
 
 def main() -> None:
-    arguments = sys.argv[1:]
-    sweeping = bool({"-m", "--multirun", "hydra.mode=MULTIRUN"} & set(arguments))
-    # Hydra wants its overrides side by side, so those added here go next to the user's first.
-    first = next((i for i, text in enumerate(arguments) if re.match(r"[^-].*=", text)), 0)
-    keys = {argument.partition("=")[0] for argument in arguments}
-    if "dataset.path" in keys and "dataset" not in keys:
-        arguments.insert(first, "dataset=file")
-    if int(os.environ.get("RANK", "0")) > 0:  # under torchrun, only the first rank has a folder
-        arguments = [text for text in arguments if not text.startswith("hydra.run.dir=")]
-        arguments[first:first] = ["hydra.run.dir=.", "hydra.output_subdir=null"]
-    sys.argv[1:] = [as_override(argument, sweeping) for argument in arguments]
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a name that it cannot show must not end the run
+            stream.reconfigure(errors="backslashreplace")
     wants_traceback = os.environ.get("HYDRA_FULL_ERROR") == "1"
     guard = nullcontext if wants_traceback else _short_errors
 
     def run_job(config: DictConfig) -> None:
-        with guard():
+        # Paths are meant from where the command was typed, under `hydra.job.chdir=true` too.
+        with guard(), chdir(hydra.utils.get_original_cwd()):
             if status := job.run(config):
                 sys.exit(status)
 
-    # With this variable set, Hydra leaves errors to the guard.
-    with env_override({"HYDRA_FULL_ERROR": "1"}), guard():
+    with (
+        env_override({"HYDRA_FULL_ERROR": "1"}),  # so that Hydra leaves errors to the guard
+        guard(),
+        # Python 3.14 added this check, which Hydra 1.3's own --shell-completion fails.
+        patch.object(argparse.ArgumentParser, "_check_help", create=True),
+        TemporaryDirectory() as scratch,
+    ):
+        sys.argv[1:] = for_hydra(sys.argv[1:], scratch)
         hydra.main("pkg://neuromap_pyg.configs", "config", version_base="1.3")(run_job)()
 
 
 class SweepReport(Callback):
     """After `--multirun`, with any launcher: one report on all jobs, and one exit status."""
 
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        path = Path(config.hydra.sweep.dir, "multirun.yaml")
+        if path.exists() and SweepReport.__name__.encode() not in path.read_bytes():
+            sys.exit(f"neuromap-pyg: a sweep would replace {path}; choose another output=")
+
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         if status := job.report_on_folder(Store(Path(config.hydra.sweep.dir)), config):
             sys.exit(status)
-
-
-def as_override(argument: str, sweeping: bool = False) -> str:
-    """Spare users Hydra's grammar: any option can be set without `+`, and paths need no quotes."""
-    key, equals, value = argument.partition("=")
-    if not equals:
-        return argument
-    is_sweep = sweeping and "," in value
-    if key in _PATHS and value != "null" and not is_sweep and not value.startswith(("'", '"')):
-        value = QuotedString(value, Quote.single).with_quotes()
-    is_option = key.startswith(("dataset.", "method.", "transform.", "model."))
-    return f"{'++' if is_option else ''}{key}={value}"
 
 
 @contextmanager

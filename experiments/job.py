@@ -1,6 +1,5 @@
 """One Hydra job: plan its cells, run those that the folder lacks, and report."""
 
-import os
 import shlex
 import signal
 from contextlib import ExitStack
@@ -8,15 +7,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from . import report
+from .arguments import is_under_torchrun
 from .cell import Cell
 from .execution.progress import Progress
 from .execution.runner import Runner
 from .plan import plan
+from .report.first_release import adopt_report
 from .store import Record, Store
 
 INTERRUPTED = 130
@@ -39,16 +41,19 @@ def run(config: DictConfig) -> int:
     runner = Runner(
         store, code_paths, config.workers, config.threads, config.time_limit, config.stop_after
     )
-    if "TORCHELASTIC_RUN_ID" in os.environ:
+    if is_under_torchrun():
         from .execution.ranks import join_ranks
 
         if not join_ranks(runner, pending, str(config.device)):
             return 0
+    adopt_report(store)
     _save_config(own_folder, config, cells, list(hydra.overrides.task))
+    outdated = {cell.key: store.load(cell.key) for cell in pending}
     finished = _run_until_stopped(runner, pending, len(cells), sweeping)
-    own = [record for cell in cells if (record := store.load(cell.key))]
+    records = filter(None, (store.load(cell.key) for cell in cells))
+    own = [record for record in records if record != outdated.get(record["key"])]
     if not sweeping:
-        status = _report_on_run(store, own, len(cells), config)
+        status = _report_on_run(store, own, {cell.key for cell in cells}, config)
         return status if finished else INTERRUPTED
     if own:  # `SweepReport` writes the report, once every job has ended
         report.write_results(own_folder, own)
@@ -57,10 +62,11 @@ def run(config: DictConfig) -> int:
 
 def report_on_folder(store: Store, config: DictConfig) -> int:
     """Report on all that the folder holds, and return the exit status."""
+    adopt_report(store)
     records = store.records()
     if not records:
         print(f"There are no results in {store.folder}; name a run's folder with output=")
-    return _report_on_run(store, records, len(records), config)
+    return _report_on_run(store, records, {record["key"] for record in records}, config)
 
 
 def _run_until_stopped(runner: Runner, pending: list[Cell], total: int, sweeping: bool) -> bool:
@@ -76,9 +82,8 @@ def _run_until_stopped(runner: Runner, pending: list[Cell], total: int, sweeping
     return True
 
 
-def _report_on_run(store: Store, own: list[Record], planned: int, config: DictConfig) -> int:
-    """Report, and return the exit status that the run's `own` records call for."""
-    keys = {record["key"] for record in own}
+def _report_on_run(store: Store, own: list[Record], keys: set[str], config: DictConfig) -> int:
+    """Report, and return the exit status. `own` holds the records of those `keys` that ran."""
     # Earlier results stay in the report; earlier failures of other configs do not.
     earlier = [r for r in store.records() if r["key"] not in keys and r["status"] == "ok"]
     statuses = {record["status"] for record in own}
@@ -88,7 +93,7 @@ def _report_on_run(store: Store, own: list[Record], planned: int, config: DictCo
         files += report.publish_answers(store, own)
         if "ok" in statuses:
             print(f"\nSaved in {store.folder}: {', '.join(path.name for path in files)}")
-    if missing := planned - len(own):
+    if missing := len(keys) - len(own):
         again = shlex.quote(f"output={store.folder}")
         print(f"{missing} results are still to do: run the same command with {again}")
         return 1
@@ -102,4 +107,5 @@ def _save_config(store: Store, config: DictConfig, cells: list[Cell], overrides:
         parts = {repr(part): asdict(part) for part in (getattr(cell, group) for cell in cells)}
         resolved[f"{group}s"] = [{k: v for k, v in p.items() if v} for p in parts.values()]
     resolved |= {"seeds": sorted({cell.seed for cell in cells}), "overrides": overrides}
-    store.publish("config", {".yaml": OmegaConf.to_yaml(resolved).encode()})
+    text = yaml.safe_dump(resolved, allow_unicode=True, sort_keys=False)
+    store.publish("config", {".yaml": text.encode()})

@@ -1,8 +1,8 @@
 """From a composed config to the list of cells: one method on one data set with one seed."""
 
-import hashlib
 import itertools
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from neuromap_pyg import __version__
 
-from .cell import Cell, Component
+from .cell import Cell, Component, texts_in
+from .execution.sources import digest
 
 TASKS = ("clustering", "graph_classification", "node_classification")
 # Keys of a data set's, method's or transform's config that are not arguments of its `_target_`.
@@ -113,16 +114,11 @@ def _expand(spec: dict[str, Any], name: str, code_paths: list[str]) -> Iterator[
 def _digests(target: str, options: dict[str, Any], code_paths: list[str]) -> dict[str, str]:
     """A changed input file, or a changed module of the user's own, makes a different config."""
     module = target.rpartition(".")[0].replace(".", "/")
-    files = {key: Path(value) for key, value in options.items() if isinstance(value, str)}
+    files = {key: Path(os.path.expanduser(text)) for key, text in texts_in(options)}
     if not target.startswith("neuromap_pyg."):
         for index, folder in enumerate(code_paths):
             files[f"source{index}"] = Path(folder, f"{module}.py")
-    digests = {}
-    for key, path in files.items():
-        if path.expanduser().is_file():
-            with path.expanduser().open("rb") as file:
-                digests[key] = hashlib.file_digest(file, "sha256").hexdigest()
-    return digests
+    return {key: digest(path) for key, path in files.items() if os.path.isfile(path)}
 
 
 def _seeds(config: DictConfig) -> list[int]:

@@ -1,6 +1,5 @@
 """What a result was computed with."""
 
-import os
 import platform
 import shutil
 import subprocess
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import distributed
 
 _PACKAGES = (
     *("neuromap-pyg", "torch", "torch-geometric", "numba", "numpy", "scipy", "scikit-learn"),
@@ -29,7 +29,7 @@ def environment(device: torch.device) -> dict[str, Any]:
         "device": str(device),
         "hardware": torch.cuda.get_device_name(device) if on_gpu else _processor(),
         "threads": torch.get_num_threads(),
-        "processes": int(os.environ.get("WORLD_SIZE", "1")),
+        "processes": distributed.get_world_size() if distributed.is_initialized() else 1,
     }
 
 

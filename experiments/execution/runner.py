@@ -18,6 +18,7 @@ import psutil
 from ..cell import Cell
 from ..store import Record, Store
 from .progress import Progress
+from .sources import users_sources
 
 
 @dataclass
@@ -41,12 +42,14 @@ class Runner:
 
         prepare_process(self.code_paths, self.threads)
         end = time.monotonic() + (self.stop_after or math.inf)
+        begun = time.time()
         for cell in cells:
             if time.monotonic() > end:
                 break
             progress.begin(cell)
             started = datetime.now(UTC)
             outcome = execute(cell, self.store.files_of(cell.key))
+            outcome["sources"] = users_sources(cell, begun)
             self.store.save(cell, outcome, started)
             progress.end(cell, outcome["status"])
 
@@ -89,7 +92,7 @@ class Runner:
                 environment[f"{library}_NUM_THREADS"] = str(threads)
         # -P: a file in the user's folder must not hide an installed module of its name.
         command = [sys.executable, "-P", "-m", f"{__package__}.worker", *self.code_paths]
-        with (self.store.folder / "workers.log").open("ab") as log:
+        with self.store.open_log() as log:
             return psutil.Popen(command, stdin=PIPE, stdout=PIPE, stderr=log, env=environment)
 
     async def _outcome(self, process: psutil.Popen, cell: Cell) -> Record:
@@ -98,19 +101,20 @@ class Runner:
         with suppress(BrokenPipeError):  # the end of its replies will tell
             process.stdin.write(json.dumps(request).encode() + b"\n")
             process.stdin.flush()
+        outcome: Record = {}
         try:
             async with asyncio.timeout(None) as limit:
                 while line := await asyncio.to_thread(process.stdout.readline):
                     if not (line.startswith(b"{") and line.endswith(b"\n")):
                         continue  # printed as Python started, or cut short by a crash
-                    reply = json.loads(line)
-                    if "outcome" in reply:
-                        return reply["outcome"]
-                    limit.reschedule(self._deadline(reply["used"]))
+                    outcome |= json.loads(line)
+                    if "status" in outcome:
+                        return outcome
+                    limit.reschedule(self._deadline(outcome.pop("used", None)))
         except TimeoutError:
             _stop(process)
-            message = f"passed the time limit of {self.time_limit:g} s"
-            return {"status": "timeout", "message": message, "time_limit": self.time_limit}
+            text = f"passed the time limit of {self.time_limit:g} s"
+            return outcome | {"status": "timeout", "message": text, "time_limit": self.time_limit}
         process.communicate()
         code = process.returncode
         hint = "killed, most likely for lack of memory" if code == -9 else "see workers.log"

@@ -6,10 +6,12 @@ import queue
 import signal
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
 from ..cell import Cell
+from .sources import users_sources
 
 
 def serve() -> None:
@@ -33,10 +35,13 @@ def serve() -> None:
     from .execute import execute, prepare_process  # only now: it takes seconds, and may print
 
     prepare_process(sys.argv[1:])
+    begun = time.time()
     while True:
         request = json.loads(pending.get())
         cell, files = Cell.from_dict(request["cell"]), Path(request["files"])
-        reply(outcome=execute(cell, files, lambda used: reply(used=used)))
+        reply(sources=users_sources(cell, begun))  # all that a timeout will know of them
+        outcome = execute(cell, files, lambda used: reply(used=used))
+        reply(**outcome, sources=users_sources(cell, begun))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
+from ..cell import FILE_NAMES
 from ..store import Record, Store
 from . import charts, formats, tables
 
@@ -53,7 +54,7 @@ def write_report(store: Store, records: list[Record], settings: dict[str, Any]) 
         figures=figures,
         pictures=pictures,
         records=records,
-        configs=sorted(store.folder.glob("config*.yaml")),
+        configs=sorted(filter(store.is_own, store.folder.glob("config*.yaml"))),
         b64encode=b64encode,
     )
     html = store.write("report.html", page)
@@ -73,7 +74,8 @@ def publish_answers(store: Store, records: list[Record]) -> list[Path]:
     """`communities.*` for a run's first method, and `communities-METHOD.csv` for its others."""
     published = []
     for record in records:
-        files = sorted(store.files_of(record["key"]).glob("communities.*"))
+        found = store.files_of(record["key"]).glob("communities.*")
+        files = sorted(file for file in found if file.name in FILE_NAMES)
         if files and record["status"] == "ok":
             method = re.sub(r"[^\w.]+", "_", record["cell"]["method"]["alias"])
             is_main = "answer" in record["cell"]["outputs"]
@@ -116,6 +118,8 @@ def _pictures(
     final = results.assign(method=tables.shown_names(results)).drop_duplicates("key")
     pictures: dict[str, dict[str, Path]] = defaultdict(dict)
     for record, row in zip(records, final.itertuples(), strict=True):
+        if record["status"] != "ok":
+            continue
         files = store.files_of(record["key"])
         if (files / "transform.png").exists():
             caption = f"transform={record['cell']['transform']['alias']}"

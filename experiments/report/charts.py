@@ -3,6 +3,8 @@
 import io
 import math
 import re
+import textwrap
+import warnings
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -96,14 +98,17 @@ def gallery(pictures: dict[str, dict[str, Path]]) -> Figure:
     for index, (title, path) in enumerate(titled, 1):
         axes = figure.add_subplot(rows, columns, index)
         axes.imshow(imread(path))
-        axes.set_title(title, fontsize=11, parse_math=False, wrap=True)
+        # Matplotlib's own `wrap` reads `$` as mathematics, whatever `parse_math` says.
+        axes.set_title(textwrap.fill(title, round(10 * inches)), fontsize=11, parse_math=False)
         axes.set_axis_off()
     return figure
 
 
 def to_png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=100)
+    with warnings.catch_warnings():  # the page and the tables show such a name in full
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(buffer, format="png", dpi=100)
     return buffer.getvalue()
 
 

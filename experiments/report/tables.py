@@ -1,12 +1,13 @@
 """Records as tables: a row per seed, and summaries over seeds."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from ..cell import Cell, Component
+from ..execution.sources import Sources
 from ..store import Record
 
 _FIRST = ["dataset", "method", "seed", "ami", "nmi", "codelength", "num_clusters", "seconds"]
@@ -19,6 +20,7 @@ MEASURES = {
     "modularity": ("Modularity", 1, 3),
     "codelength": ("Codelength", 1, 3),
     "num_clusters": ("Clusters", 1, 1),
+    "num_levels": ("Levels", 1, 1),
     "seconds": ("Seconds", 1, 2),
 }
 _MARKS = {
@@ -48,12 +50,14 @@ def results_frame(records: list[Record]) -> pd.DataFrame:
     runs = _distinct_labels(
         [Component("", "", {"device": c.device, "version": c.package_version}) for c in cells]
     )
+    latest = _latest_sources(records)
     rows = []
     for record, cell, dataset, method, transform, run in zip(
         records, cells, datasets, methods, transforms, runs, strict=True
     ):
         varied = {k: part.options[k] for part in (cell.dataset, cell.method) for k in part.varied}
         name = method + (f" + {transform}" if transform else "") + run
+        name += _earlier_code(record, latest)
         for scores in record.get("rows") or [{}]:
             stage = " (gradient only)" if scores.get("stage") == "gradient" else ""
             row = {"dataset": dataset, "method": name + stage, "seed": cell.seed}
@@ -84,6 +88,19 @@ def _distinct_labels(components: list[Component]) -> list[str]:
         differs = [key for key in own if any(other.get(key, ...) != own[key] for other in group)]
         labels[text] = " ".join([component.label, *(f"{key}={own[key]}" for key in differs)])
     return [labels[repr(component)] for component in components]
+
+
+def _latest_sources(records: list[Record]) -> Sources:
+    in_order = sorted(records, key=lambda record: record["started"], reverse=True)
+    return dict(ChainMap(*(record.get("sources", {}) for record in in_order)))
+
+
+def _earlier_code(record: Record, latest: Sources) -> str:
+    """Keeps a result apart from those that ran after its code had changed."""
+    if "sources" not in record:
+        return " (earlier code 0.1.0)" if latest else ""
+    changed = [digest[:6] for name, digest in record["sources"].items() if digest != latest[name]]
+    return f" (earlier code {' '.join(changed)})" if changed else ""
 
 
 def shown_names(results: pd.DataFrame) -> pd.Series:
@@ -137,7 +154,7 @@ def _spread(values: pd.Series, measure: str) -> str:
     if measure == "seconds":  # two significant digits, and no deviation: tables stay narrow
         return f"{values.mean():.2g}" if 1e-4 <= values.mean() < 10 else f"{values.mean():.0f}"
     if len(values) == 1:
-        return f"{values.iloc[0]:z.{0 if measure == 'num_clusters' else decimals}f}"
+        return f"{values.iloc[0]:z.{0 if measure.startswith('num_') else decimals}f}"
     return f"{values.mean():z.{decimals}f} ± {values.std():.{decimals}f}"
 
 
@@ -155,6 +172,8 @@ def _note(results: pd.DataFrame, measures: list[str], names: str) -> str:
         notes.append("AMI and NMI are × 100." if "nmi" in measures else "AMI is × 100.")
     if "codelength" in measures:
         notes.append("Codelength is in bits, of the hard labels at Markov time 1; lower is better.")
+    if "num_levels" in measures:
+        notes.append("With levels, it is the whole tree's; other scores are of the finest level.")
     if "test_score" in measures:
         used = results.dropna(subset="test_score").groupby("metric", sort=False)["dataset"].unique()
         notes += [f"{metric} × 100 on {', '.join(sets)}." for metric, sets in used.items()]

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import shutil
 import warnings
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,10 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from neuromap_pyg import datasets, metrics
+from neuromap_pyg.functional import codelength, compute_flow
 
 from ..build import NotApplicable, build, single_graph, transformed
-from ..cell import Cell
+from ..cell import FILE_NAMES, Cell
 from ..execution.stopwatch import Stopwatch
 from ..store import Record
 
@@ -48,6 +48,11 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
     if hasattr(method, "markov_time_"):
         shared["markov_time"] = float(method.markov_time_)
     rows = [_scores(data, labels, method) | shared]
+    levels = [level.cpu() for level in getattr(method, "levels_", [])]
+    is_tree = len(levels) > 1 and torch.equal(levels[0], labels)
+    if is_tree:
+        bits = float(codelength(compute_flow(data).double(), levels))
+        rows[0] |= {"codelength": bits, "num_levels": len(levels)}
     if (unrefined := getattr(method, "unrefined_labels_", None)) is not None:
         rows[0]["stage"] = "refined"
         before = {"stage": "gradient", "seconds": max(cost["seconds"] - method.refine_seconds_, 0)}
@@ -56,8 +61,9 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
     outcome = {"rows": rows, "description": _describe(data, num_classes)}
     if files is None:
         return outcome
-    shutil.rmtree(files, ignore_errors=True)  # what a killed attempt at this cell left
-    files.mkdir(parents=True)
+    files.mkdir(parents=True, exist_ok=True)
+    for name in FILE_NAMES:  # what an earlier attempt at this cell left
+        (files / name).unlink(missing_ok=True)
     np.save(files / "labels.npy", labels.numpy())
     if {"answer", "table"} & set(cell.outputs):
         formats: dict[str, Any] = {} if "answer" in cell.outputs else {"formats": ["csv"]}

@@ -12,7 +12,6 @@ import pytest
 from sklearn.metrics import adjusted_mutual_info_score
 
 pytest.importorskip("hydra")
-from neuromap_pyg.experiments.cli import as_override
 from neuromap_pyg.experiments.execution import execute
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -210,11 +209,3 @@ def test_mistakes_get_a_short_message(command, arguments, message):
     assert run.status == 1
     assert message in run.text
     assert "Traceback" not in run.text
-
-
-@pytest.mark.parametrize("path", ["a b,c.csv", "it's", "C:\\data\\", "a\\'b", "2024", "é=[1]"])
-def test_paths_survive_hydras_grammar(path):
-    from hydra.core.override_parser.overrides_parser import OverridesParser
-
-    parsed = OverridesParser.create().parse_override(as_override(f"dataset.path={path}"))
-    assert parsed.value() == path

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 hydra = pytest.importorskip("hydra")
+from neuromap_pyg.experiments.arguments import as_override  # noqa: E402
 from neuromap_pyg.experiments.build import build  # noqa: E402
-from neuromap_pyg.experiments.cli import as_override  # noqa: E402
 from neuromap_pyg.experiments.execution.execute import execute  # noqa: E402
 from neuromap_pyg.experiments.plan import plan  # noqa: E402
 

@@ -24,6 +24,31 @@ def test_a_released_folder_reports_its_rows(command):
     assert "51.9 ± 6.8" in (run.folder / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_released_folder_resumes_under_its_own_file_names(command):
+    shutil.copytree(RELEASED, "out")
+    Path("out/report.html").write_text("mine")
+    run = command("dataset=karate", "method=louvain", "seeds=[1,2]", "device=auto")
+    assert run.status == 0
+    louvain = [(row["method"], row["seed"]) for row in run.rows if "louvain" in row["method"]]
+    assert louvain == [("louvain (earlier code 0.1.0)", "0"), ("louvain", "1"), ("louvain", "2")]
+    assert sorted(path.name for path in run.folder.glob("*-2.*")) == [
+        "config-2.yaml",
+        "report-2.html",
+    ]
+    assert Path("out/report.html").read_text() == "mine"
+    assert "pictures=false" in Path("out/report-2.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["results.csv", "results.md", "results.tex"])
+@pytest.mark.usefixtures("no_charts")
+def test_a_released_file_that_the_user_added_to_is_kept(command, name):
+    shutil.copytree(RELEASED, "out")
+    edited = Path("out", name).read_bytes() + b"My remarks\n"
+    Path("out", name).write_bytes(edited)
+    assert command("report_only=true").status == 0
+    assert Path("out", name).read_bytes() == edited
+
+
 @pytest.mark.parametrize(
     "target",
     [

@@ -23,7 +23,7 @@ def cell(seed=0, name="graph", mu=0.1):
 def record(cell, ami):
     row = {"ami": ami, "seconds": 1.0, "given_k": True}
     outcome = {"status": "timeout"} if ami is None else {"status": "ok", "rows": [row]}
-    return {"key": cell.key, "cell": asdict(cell), **outcome}
+    return {"key": cell.key, "cell": asdict(cell), "started": "", **outcome}
 
 
 def test_summary_gives_mean_deviation_missing_seeds_and_the_published_figure():
@@ -72,7 +72,7 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", disk_full)
     with pytest.raises(OSError, match="disk full"):
         store.write("results.csv", "half")
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+    assert [file.read_text() for file in tmp_path.iterdir() if file.is_file()] == ["earlier"]
 
 
 def test_what_counts_as_done(tmp_path):
