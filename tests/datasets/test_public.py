@@ -2,6 +2,7 @@ import io
 import json
 import os
 import pickle
+import shutil
 import socket
 import sys
 import urllib.error
@@ -127,6 +128,20 @@ def test_a_directed_graph_with_as_many_nodes_and_links_as_arxiv(tmp_path):
 
 
 @pytest.mark.usefixtures("ogb")
+@pytest.mark.parametrize("folder", ["ogbn_arxiv_pyg", "ogb/ogbn_arxiv_pyg"])
+def test_an_ogb_graph_has_its_split_and_comes_in_both_directions(tmp_path, folder):
+    arcs = set(map(tuple, write_arxiv(tmp_path / folder).edge_index.T.tolist()))
+    data = load_graph("ogbn-arxiv", tmp_path, undirected=True, download=False)
+    assert list(map(tuple, data.edge_index.T.tolist())) == sorted(arcs | {(v, u) for u, v in arcs})
+    parts = data.train_mask + 2 * data.val_mask + 3 * data.test_mask
+    assert parts.tolist() == [1] * 10 + [2] * 10 + [3] * 40
+    assert data.node_year.shape == (60, 1)
+    shutil.rmtree(tmp_path / folder / "split")
+    data = load_graph("ogbn-arxiv", tmp_path, download=False)
+    assert (data.num_edges, "train_mask" in data) == (len(arcs), False)
+
+
+@pytest.mark.usefixtures("ogb")
 def test_link_splits_of_numpy_arrays_load_safely(tmp_path):
     folder = tmp_path / "ogbl_ddi"
     write_arxiv(folder)
@@ -175,6 +190,7 @@ def test_wiki_cs_is_downloaded_once_and_stays_directed(tmp_path, web):
         load_graph("wiki_cs", tmp_path, download=False)
     for root in (tmp_path, tmp_path, tmp_path / "wikics"):
         assert load_graph("Wiki-CS", root).edge_index.tolist() == [[0, 0, 1], [1, 2, 2]]
+    assert load_graph("wiki_cs", tmp_path, undirected=True).num_edges == 6
 
 
 def test_a_tu_set_is_downloaded(tmp_path, web):

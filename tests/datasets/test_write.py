@@ -8,6 +8,7 @@ from torch_geometric.data import Data
 
 from neuromap_pyg import metrics
 from neuromap_pyg.datasets import read_graph, spreadsheet_text, write_communities
+from neuromap_pyg.functional import codelength, compute_flow
 from tests.graphs import dense_adjacency, random_graph
 
 NAMES = ["007", "=1+1", '<b>&"', "Zoë\nLee", "a;=2", "-5"]
@@ -51,6 +52,54 @@ def test_infomap_reads_its_formats(tmp_path, triangles, form):
     options = infomap.Options(no_infomap=True, cluster_data=str(path))
     result = infomap.run((10 * triangles.edge_index.T[:7]).tolist(), options=options)
     assert result.codelength == pytest.approx(metrics.codelength(triangles, LABELS))
+
+
+@pytest.mark.parametrize("form", ["clu", "tree"])
+@pytest.mark.parametrize("ids", [(1, 2, 3, 4, 5, 6), (0, 1, 2, 3, 4, 5), (60, 10, 50, 20, 40, 30)])
+@pytest.mark.parametrize("names", ["415263", "abcdef", "aabbcc"])
+def test_infomap_matches_the_clusters_to_a_pajek_files_nodes(tmp_path, triangles, form, ids, names):
+    infomap = pytest.importorskip("infomap")
+    vertices = "".join(f'{i} "{name}"\n' for i, name in zip(ids, names, strict=True))
+    edges = "".join(f"{ids[u]} {ids[v]}\n" for u, v in triangles.edge_index.T[:7].tolist())
+    (tmp_path / "graph.net").write_text(f"*Vertices 6\n{vertices}*Edges\n{edges}")
+    labels = [LABELS[ids.index(i)] for i in sorted(ids)]
+    data = read_graph(tmp_path / "graph.net")
+    (path,) = write_communities(tmp_path, data, labels, formats=[form])
+    options = infomap.Options(no_infomap=True, cluster_data=str(path))
+    result = infomap.run(str(tmp_path / "graph.net"), options=options)
+    assert result.codelength == pytest.approx(metrics.codelength(triangles, LABELS))
+
+
+def test_the_tree_holds_a_whole_hierarchy(tmp_path, triangles):
+    levels = [torch.tensor([3, 3, 0, 2, 1, 1]), torch.tensor([1, 0, 0, 1])]
+    (path,) = write_communities(tmp_path, triangles, levels[0], levels=levels, formats=["tree"])
+    rows = [line.split() for line in path.read_text("utf-8").splitlines()[2:]]
+    assert [row[0] for row in rows] == ["1:1:1", "1:1:2", "1:2:1", "2:1:1", "2:2:1", "2:2:2"]
+    assert [row[-1] for row in rows] == list("564312")
+    with pytest.raises(ValueError, match="each of the 4 clusters"):
+        write_communities(tmp_path / "new", triangles, LABELS, levels=[levels[0], levels[1][:2]])
+
+
+def test_infomap_gives_a_written_hierarchy_our_codelength(tmp_path):
+    infomap = pytest.importorskip("infomap")
+    nodes = torch.arange(30)
+    edges = torch.cat([torch.stack([nodes, (nodes + step) % 30]) for step in (1, 4)], 1)
+    graph = torch.cat([edges, edges.flip(0)], 1)
+    levels = [nodes * 7 % 30 // 3, torch.arange(10) % 4, torch.tensor([1, 0, 0, 1])]
+    (path,) = write_communities(tmp_path, graph, levels[0], levels=levels, formats=["tree"])
+    options = infomap.Options(no_infomap=True, cluster_data=str(path))
+    expected = infomap.run(edges.T.tolist(), options=options).codelength
+    assert codelength(compute_flow(graph), levels).item() == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_sparse_assignments_stay_sparse(tmp_path, triangles, layout):
+    places = torch.tensor([[0, 0, 1, 3, 4], [0, 1, 1, 1, 0]])
+    values = torch.tensor([0.25, 0.75, 1, 1, 0.5])
+    wide = torch.sparse_coo_tensor(places, values, (6, 2**40)).to_sparse(layout=layout)
+    (path,) = write_communities(tmp_path, triangles, LABELS, assignments=wide, formats=["csv"])
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        assert [float(row["strength"]) for row in csv.DictReader(file)] == [0.75, 1, 0, 0, 0.5, 0]
 
 
 @pytest.mark.parametrize("directed", [False, True])

@@ -16,6 +16,7 @@ from torch import Tensor
 from neuromap_pyg._graph.checks import is_integer
 from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg.functional._assignments import as_nested_labels, checked_levels
 from neuromap_pyg.functional._flow import Flow, compute_flow
 
 _FORMULA = re.compile(r"(?!-\d+\Z)'*(\s*[-=+@＝＋－＠]|[\t\r\n])")
@@ -37,6 +38,7 @@ def write_communities(
     labels: Tensor | np.ndarray | Sequence[int],
     *,
     assignments: Tensor | None = None,
+    levels: Sequence[Tensor] | None = None,
     flow: Flow | Tensor | None = None,
     formats: Sequence[str] = ("csv", "clu", "tree", "graphml"),
     stem: str = "communities",
@@ -48,10 +50,12 @@ def write_communities(
     Args:
         folder: Created if need be.
         data: The graph, in any form that a clusterer takes. Nodes go by `data.node_names`, or by
-            their NetworkX keys, or else by their ids.
+            their NetworkX keys, or else by their ids. Infomap's formats use `data.node_ids` [N].
         labels: The cluster of each node [N]. Infomap's formats add 1, as it counts from 1.
-        assignments: Soft assignments [N, K], whose columns are the clusters. A node's strength is
-            its entry for its own cluster; without them it is 1.
+        assignments: Soft assignments [N, K], dense or sparse. A node's strength is its entry for
+            its own cluster; without them it is 1.
+        levels: A hierarchy for `.tree`, as a search's `levels_`: the nodes' modules [N], then each
+            module's parent.
         flow: A `Flow` or the node flow [N]; by default `compute_flow`'s.
         formats: Which of the four to write.
         stem: The files' name.
@@ -81,10 +85,16 @@ def write_communities(
     flow = compute_flow(graph) if flow is None else flow
     node_flow = flow.double().node_flow if isinstance(flow, Flow) else flow
     names = _node_names(data, count)
-    if len(names) != count or node_flow.shape != (count,):
-        raise ValueError(f"node_names and flow must each have the graph's {count} nodes")
+    ids = _infomap_ids(data, names)
+    if not len(names) == len(ids) == count or node_flow.shape != (count,):
+        raise ValueError(f"node_names, node_ids and flow must each have the graph's {count} nodes")
     strength = torch.ones(count) if assignments is None else _strength(assignments, labels.long())
-    result = _Result(graph, names, labels.tolist(), strength.tolist(), node_flow.tolist())
+    modules = labels[None].long()
+    if levels is not None:
+        modules = _modules(levels, flow if isinstance(flow, Flow) else compute_flow(graph))
+    result = _Result(
+        graph, names, ids, labels.tolist(), modules.numpy(), strength.tolist(), node_flow.tolist()
+    )
 
     with ExitStack() as undo:
         for form, path in zip(formats, paths, strict=True):
@@ -121,6 +131,24 @@ def _node_names(data: Any, count: int) -> list[str]:
     return [str(key) for key in (keys.tolist() if hasattr(keys, "tolist") else keys)]
 
 
+def _infomap_ids(data: Any, names: list[str]) -> Sequence[str | int]:
+    """A Pajek file's own ids; or the names, where Infomap takes them for ids; or else 1 to N."""
+    if (ids := getattr(data, "node_ids", None)) is not None:
+        return torch.as_tensor(ids).tolist()
+    numeric = all(map(re.compile("0|[1-9][0-9]{0,9}").fullmatch, names))
+    if numeric and max(map(int, names), default=0) < 2**32:
+        return names
+    return range(1, len(names) + 1)
+
+
+def _modules(levels: Sequence[Tensor], flow: Flow) -> Tensor:
+    """Each node's module at each level [L, N], finest first."""
+    levels = checked_levels([torch.as_tensor(level, device=flow.device) for level in levels], flow)
+    if not all(map(is_integer, levels)):
+        raise ValueError("levels must be integer labels, not soft assignments")
+    return torch.stack([modules for modules, _, _ in as_nested_labels(levels, flow)]).cpu()
+
+
 def _strength(assignments: Tensor, labels: Tensor) -> Tensor:
     """Each node's entry for its own cluster."""
     shape = tuple(assignments.shape)
@@ -128,23 +156,24 @@ def _strength(assignments: Tensor, labels: Tensor) -> Tensor:
         raise ValueError(
             f"assignments must have {len(labels)} rows and a column for each cluster, not {shape}"
         )
-    return assignments.detach().cpu().to_dense().gather(1, labels[:, None])[:, 0]
+    assignments = assignments.detach().cpu()
+    if assignments.layout == torch.strided:
+        return assignments.gather(1, labels[:, None])[:, 0]
+    entries = assignments.to_sparse_coo().coalesce()
+    node, cluster = entries.indices()
+    own = entries.values() * (cluster == labels[node])
+    return own.new_zeros(len(labels)).index_add_(0, node, own)
 
 
 @dataclass(frozen=True)
 class _Result:
     graph: Graph
     names: list[str]
+    ids: Sequence[str | int]  #: for Infomap
     cluster: list[int]
+    modules: np.ndarray  #: [L, N], finest first
     strength: list[float]
     flow: list[float]
-
-    def infomap_ids(self) -> Sequence[str | int]:
-        """The names where Infomap takes them for ids, and otherwise 1 to N."""
-        numeric = all(map(re.compile("0|[1-9][0-9]{0,9}").fullmatch, self.names))
-        if numeric and max(map(int, self.names), default=0) < 2**32:
-            return self.names
-        return range(1, len(self.names) + 1)
 
 
 def _write_csv(file: TextIO, result: _Result) -> None:
@@ -158,7 +187,7 @@ def _write_csv(file: TextIO, result: _Result) -> None:
 
 def _write_clu(file: TextIO, result: _Result) -> None:
     file.write("# Written by neuromap_pyg\n# node_id module flow\n")
-    for node, cluster, flow in zip(result.infomap_ids(), result.cluster, result.flow, strict=True):
+    for node, cluster, flow in zip(result.ids, result.cluster, result.flow, strict=True):
         file.write(f"{node} {cluster + 1} {flow:.9g}\n")
 
 
@@ -166,12 +195,17 @@ def _write_tree(file: TextIO, result: _Result) -> None:
     file.write("# Written by neuromap_pyg\n# path flow name node_id\n")
     # The format has no escapes.
     unquoted = str.maketrans({'"': "'", "\n": " ", "\r": " "})
-    ids, previous, rank = result.infomap_ids(), -1, 0
-    for node in np.lexsort((-np.array(result.flow), np.array(result.cluster))).tolist():
-        cluster = result.cluster[node]
-        previous, rank = cluster, rank + 1 if cluster == previous else 1
-        name = result.names[node].translate(unquoted)
-        file.write(f'{cluster + 1}:{rank} {result.flow[node]:.9g} "{name}" {ids[node]}\n')
+    order = np.lexsort([-np.array(result.flow), *result.modules])
+    # Below the top level, a module or node goes by its rank in its parent.
+    path = [result.modules[-1, order] + 1]
+    children = [order, *result.modules[:-1, order]]
+    for parent, child in zip(result.modules[::-1, order], reversed(children), strict=True):
+        count = np.cumsum(np.diff(child, prepend=-1) != 0)
+        first = np.maximum.accumulate(count * (np.diff(parent, prepend=-1) != 0))
+        path.append(count - first + 1)
+    for node, steps in zip(order.tolist(), np.transpose(path).tolist(), strict=True):
+        place, name = ":".join(map(str, steps)), result.names[node].translate(unquoted)
+        file.write(f'{place} {result.flow[node]:.9g} "{name}" {result.ids[node]}\n')
 
 
 def _write_graphml(file: TextIO, result: _Result) -> None:

@@ -2,14 +2,19 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from torch_geometric import datasets as pyg
 from torch_geometric.data import Data, InMemoryDataset
+from torch_geometric.transforms import ToUndirected
+from torch_geometric.utils import index_to_mask
 
-from neuromap_pyg.datasets._public.storage import StoredDataset
+from neuromap_pyg.datasets._public.storage import DatasetUnavailable, StoredDataset
+
+_MASKS = {"train": "train_mask", "valid": "val_mask", "test": "test_mask"}
 
 
 def load_dataset(
@@ -41,9 +46,9 @@ def load_dataset(
     """
     key = name.lower().replace("-", "_")
     if key.startswith("ogb"):
-        return load_ogb(
-            name, _family_root(root, ["ogb"], key), transform=transform, download=download
-        )
+        stems = {key, name.replace("-", "_")}
+        folder = _family_root(root, ["ogb"], [*stems, *(f"{stem}_pyg" for stem in stems)])
+        return load_ogb(name, folder, transform=transform, download=download)
     if key.startswith("tu/"):
         entry = _Entry("tu", f"{name[3:]}/raw", partial(TUDataset, name=name[3:]))
     elif key in _CATALOG:
@@ -54,20 +59,29 @@ def load_dataset(
             "ogbn-arxiv, or a TU set such as tu/MUTAG"
         )
     # PyG's examples name the folder after the class.
-    folder = _family_root(root, [entry.family, entry.build.func.__name__], entry.marker)
+    folder = _family_root(root, [entry.family, entry.build.func.__name__], [entry.marker])
     return entry.build(str(folder), transform=transform, download=download)
 
 
-def load_graph(name: str, root: str | os.PathLike[str] = "data", *, download: bool = True) -> Data:
+def load_graph(
+    name: str,
+    root: str | os.PathLike[str] = "data",
+    *,
+    undirected: bool = False,
+    download: bool = True,
+) -> Data:
     """The one graph of a data set, ready to cluster.
 
     Args:
         name: As in `load_dataset`.
         root: As in `load_dataset`.
+        undirected: Whether to give the links of a directed set both directions, each pair once.
+            Flow finds better communities so where links rarely form cycles, as in ogbn-arxiv.
         download: With False, missing files raise `DatasetUnavailable` at once.
 
     Returns:
         `edge_index` [2, E] and, where the set has them, `x` [N, F] and `y` [N] (−1 if unknown).
+        Its split, OGB's too, is in `train_mask`, `val_mask` and `test_mask` [N].
 
     Example:
         >>> load_graph("cora", root="data").num_nodes  # doctest: +SKIP
@@ -86,7 +100,13 @@ def load_graph(name: str, root: str | os.PathLike[str] = "data", *, download: bo
         data.y = data.y[:, 0].nan_to_num(-1).long()
     if data.edge_weight is not None:
         data.edge_weight = data.edge_weight.flatten().float()
-    return data
+    if hasattr(dataset, "get_idx_split"):
+        with suppress(DatasetUnavailable):  # clustering needs no split
+            for part, nodes in dataset.get_idx_split().items():
+                data[_MASKS[part]] = index_to_mask(nodes, data.num_nodes)
+    # Spare OGB's large undirected sets a sort of all their links.
+    has_both_directions = getattr(dataset, "meta_info", {}).get("add_inverse_edge") == "True"
+    return ToUndirected()(data) if undirected and not has_both_directions else data
 
 
 def load_ogb(
@@ -178,9 +198,10 @@ _CATALOG = {
 }
 
 
-def _family_root(root: str | os.PathLike[str], folders: list[str], marker: str) -> Path:
-    """The folder that already holds `marker`, or else the one to download to."""
+def _family_root(root: str | os.PathLike[str], folders: list[str], markers: list[str]) -> Path:
+    """The folder that already holds one of `markers`, or else the one to download to."""
     base = Path(root).expanduser()
     candidates = [*(base / folder for folder in folders), base]
     default = base if base.name in folders else candidates[0]
-    return next((path for path in candidates if (path / marker).exists()), default)
+    found = (path for path in candidates for marker in markers if (path / marker).exists())
+    return next(found, default)
