@@ -1,33 +1,18 @@
 import gzip
+import os
+import threading
 from collections import Counter
+from importlib.resources import files
 
 import pytest
 import torch
 
 from neuromap_pyg.datasets import GraphFileError, read_graph
+from tests.datasets.files import arcs, both_ways
 
 CLEAN = "source,target,weight\n007,NA,1.5\nNA,Zoë,2\nZoë,007,0.25\n7,C#,4\n"
 EDGES = [("007", "NA", 1.5), ("NA", "Zoë", 2), ("Zoë", "007", 0.25), ("7", "C#", 4)]
 ROWS = CLEAN.partition("\n")[2]
-
-
-@pytest.fixture
-def file(tmp_path):
-    def write(content, name="edges.txt"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return write
-
-
-def arcs(data):
-    weight = data.edge_weight.tolist() if "edge_weight" in data else [1] * data.num_edges
-    ends = ([data.node_names[node] for node in side] for side in data.edge_index.tolist())
-    return Counter(zip(*ends, weight, strict=True))
-
-
-def both_ways(edges):
-    return Counter([*edges, *((v, u, weight) for u, v, weight in edges if u != v)])
 
 
 @pytest.mark.parametrize(
@@ -73,7 +58,7 @@ def test_every_spelling_gives_the_clean_files_graph(file, text):
         ("10 9\n9 2\n", ["2", "9", "10"]),
         ("10,9\n,\n9,2\n", ["2", "9", "10"]),
         ("7 07\n7 +7\n", ["7", "07", "+7"]),
-        ("1 2\n" * 200 + "1 02\n1.0 1e0\n", ["1", "2", "02", "1.0", "1e0"]),
+        ("1 2\n" * 200 + "1 02\n3.0 4e0\n", ["1", "2", "02", "3.0", "4e0"]),
         (f"{2**62} 1\n", ["1", str(2**62)]),
         (f"{10**30} {2**63}\n", [str(2**63), str(10**30)]),
         ("true,false\nnan,null\n", ["true", "false", "nan", "null"]),
@@ -142,7 +127,7 @@ def test_unequal_weights_in_the_two_directions_are_directed(file):
         ("0 1 0 0 1\n1 0 0 0 0\n", "no edge list"),
         ("a,b\nZoë,b\n".encode("cp1252"), "line 2.*UTF-8"),
         ("a,b\nb\0,c\n", "line 2.*NUL"),
-        ('{"nodes": [], "links": []}', "no edge list"),
+        ('{"nodes": [], "links": []}', "no nodes"),
         ("source,target\n", "no rows"),
         ("", "no rows"),
     ],
@@ -172,9 +157,8 @@ def test_options_settle_what_the_file_cannot(file, text, options, edge):
 
 
 def test_the_summary_says_what_was_guessed(file):
-    summary = read_graph(file("user,friend\na,b\nb,c\nc,A\n")).summary
+    summary = read_graph(file("a,b\nb,c\nc,A\n")).summary
     assert "commas, no header" in summary
-    assert "took ['user', 'friend'] for an edge" in summary
     assert "differ only in letter case" in summary
     summary = read_graph(file("Survey\nfrom;to;year\n1;2;1999\n# no more\n")).summary
     assert "ignored 'year'; skipped the line 'Survey'; skipped comments" in summary
@@ -259,7 +243,7 @@ def test_graph_formats_keep_direction_weights_and_isolated_nodes(file, text, exp
         (VERTICES + "*Edges\n1 2\n1 9\n", "line 9.*from 1 to 4"),
         (VERTICES + "4 again\n", "line 7.*no other"),
         (VERTICES + "*States\n", "line 7.*states"),
-        (MATRIX.format("coordinate pattern general") + "2 3 0\n", "square"),
+        (MATRIX.format("coordinate pattern symmetric") + "2 3 0\n", "square"),
         (MATRIX.format("coordinate pattern general") + "2 2 2\n1 2\n", "Expected another 1 lines"),
         (MATRIX.format("coordinate real general") + "2 2 1\n1 2\n", "Line 4: Invalid float"),
         (MATRIX.format("coordinate real general") + "2 2 1\n1 2 1,5\n", "line 4.*like 2 or 0.5"),
@@ -361,3 +345,85 @@ def test_real_files_have_their_published_counts(real_data, name, labels, facts):
     if "edges" in facts:
         assert f" {(data.edge_index[0] < data.edge_index[1]).sum():,} edges" in facts
         assert data.is_undirected()
+
+
+@pytest.mark.parametrize(
+    ("labels", "features", "x"),
+    [
+        ("id,age,y\n1,30,0\n2,40,1\n", None, [[30], [40]]),
+        ("1 30 7 a\n2 40 8 b\n", None, [[30, 7], [40, 8]]),
+        ("id,house\n1,0\n2,1\n", "id,House,age\n1,0,30\n2,1,40\n", [[30], [40]]),
+        ("id,class\n1,0\n2,1\n", "id,x,y\n1,3,5\n2,4,6\n", [[3, 5], [4, 6]]),
+        ("1 0\n2 1\n", "1 3 5\n2 4 6\n", [[3, 5], [4, 6]]),
+        ('"age" "y"\n"1" 30 0\n"2" 40 1\n', None, [[30], [40]]),
+    ],
+)
+def test_the_column_of_classes_is_never_a_feature(file, labels, features, x):
+    data = read_graph(
+        file("1 2\n"), labels=file(labels, "y"), features=file(features or labels, "x")
+    )
+    assert (data.y.tolist(), data.x.tolist()) == ([0, 1], x)
+
+
+@pytest.mark.parametrize("missing", ["NA", "-1.0", "-1", "nan", "#N/A", " NULL", "?", ""])
+def test_missing_values_are_no_classes(file, missing):
+    labels = file(f"id,class\n1,10.0\n2,{missing}\n3,2\n4,2.0\n", "y.csv")
+    data = read_graph(file("1 2\n2 3\n3 4\n"), labels=labels)
+    assert (data.y.tolist(), data.class_names) == ([1, -1, 0, 0], ["2", "10"])
+
+
+def test_ids_spelled_as_floats_in_a_node_table(file):
+    graph, labels = file("1 100000\n"), file("id,class\n1,a\n1e+05,b\n", "y.csv")
+    with pytest.raises(GraphFileError, match=r"y\.csv: 100000 and 1e\+05.*numeric_ids"):
+        read_graph(graph, labels=labels)
+    assert read_graph(graph, labels=labels, numeric_ids=True).y.tolist() == [0, 1]
+
+
+ONCE = [(node, (node + step) % 1000) for node in range(1000) for step in range(1, 6)]
+BACK = [(target, source) for source, target in ONCE]
+
+
+@pytest.mark.parametrize("weight", ["", " 0.5"])
+@pytest.mark.parametrize(
+    ("rows", "directed", "num_arcs"),
+    [
+        (ONCE + BACK[:1], False, 10_002),
+        (ONCE + BACK[1:], False, 10_000),
+        (ONCE + BACK + BACK[:1], False, 10_002),
+        (ONCE + BACK[:50], True, 5050),
+        (ONCE + BACK[50:], True, 9950),
+    ],
+)
+def test_a_stray_line_does_not_make_a_graph_directed(file, rows, directed, num_arcs, weight):
+    path = file("".join(f"{source} {target}{weight}\n" for source, target in rows))
+    data = read_graph(path)
+    assert (data.is_directed(), data.num_edges) == (directed, num_arcs)
+    assert read_graph(path, directed=True).num_edges == len(rows)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@pytest.mark.parametrize("text", ["".join(f"{u} {v}\n" for u, v in ONCE), GML.format(0), GRAPHML])
+def test_a_pipe_is_read_whole(tmp_path, file, text):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_text, args=[text], daemon=True).start()
+    assert arcs(read_graph(pipe)) == arcs(read_graph(file(text)))
+
+
+def test_limits_on_line_length_and_decompressed_size(file):
+    with pytest.raises(GraphFileError, match=r"line 2.*limit of 1,000,000 characters"):
+        read_graph(file("a b\nc " + "d" * 999_999 + "\ne f\n"))
+    assert read_graph(file(GML.format(0).replace("\n", " ") + " " * 2_000_000)).num_nodes == 4
+    bomb = file(gzip.compress(b"1 2\n" * 2**18) * 2**11, "two-gigabytes.txt.gz")
+    with pytest.raises(GraphFileError, match=r"limit of 268,435,456 bytes.*max_bytes"):
+        read_graph(bomb)
+    with pytest.raises(GraphFileError, match="limit of 1,000 bytes"):
+        read_graph(bomb, max_bytes=1000)
+
+
+def test_the_file_config_offers_every_keyword_with_its_default():
+    from omegaconf import OmegaConf
+
+    config = OmegaConf.to_container(
+        OmegaConf.load(files("neuromap_pyg.configs") / "dataset/file.yaml")
+    )
+    assert read_graph.__kwdefaults__.items() <= config.items()

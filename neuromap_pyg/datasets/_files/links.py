@@ -1,19 +1,20 @@
 """What every file format is read into, and how node names become numbers."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from neuromap_pyg._kernels.runtime.threads import run_ranges
+from neuromap_pyg.datasets._files.text import GraphFileError
 
-#: Names of a column or attribute of weights, the likeliest first.
-WEIGHT_NAMES = ["weight", ".*weights?.*", "value|strength|count|frequency|freq|w|wt"]
-#: The column or attribute of weights as the user gives it.
-Weight = str | int | bool | None
 # A header's node count is believed up to this, plus ten nodes for each link in the file.
 _FREE_NODES = 1_000_000
+_AS_FLOAT = re.compile(r"(?m)^-?(?:\d{1,30}[.,]0*|\d(?:[.,]\d{1,30})?[eE]\+?\d\d?)$")
 
 
 @dataclass
@@ -28,6 +29,8 @@ class Links:
     notes: list[str] = field(default_factory=list)
     attributes: dict[str, list[str]] = field(default_factory=dict)  #: of nodes; "" if missing
     ids: list[str] | None = None  #: the file's own ids, where the names are something else
+    pajek_ids: np.ndarray | None = None  #: what Infomap knows the nodes by
+    sides: np.ndarray | None = None  #: of two kinds of node, each node's: 0 or 1
 
     def name_by(self, attribute: str) -> None:
         """Name the nodes by an attribute, if that tells them all apart."""
@@ -36,6 +39,45 @@ class Links:
             self.ids, self.names = self.names, values
         elif values:
             self.notes.append(f"nodes go by id, since their {attribute}s are not all different")
+
+    def merge_spellings(self, path: Path, numeric_ids: bool | None) -> None:
+        """Make one node of 2 and 2.0 if `numeric_ids`, and two if not; or else refuse."""
+        if numeric_ids is False or not _AS_FLOAT.search("\n".join(self.names)):
+            return
+        names, place = number_names(np.array(list(map(as_whole_number, self.names)), object))
+        if numeric_ids:
+            self.names, self.ends = names, place[self.ends]
+        elif len(names) < len(self.names):
+            first, second = np.flatnonzero(place == np.bincount(place).argmax())[:2]
+            raise GraphFileError(
+                f"{path}: {self.names[first]} and {self.names[second]} may be one node or two; "
+                "pass numeric_ids=True for one, or numeric_ids=False for two"
+            )
+
+    def used_by_side(self) -> np.ndarray:
+        """Whether each node is a source, and whether it is a target [2, N]."""
+        used = np.zeros((2, len(self.names)), bool)
+        used[0, self.ends[0]] = used[1, self.ends[1]] = True
+        return used
+
+    def split_sides(self, titles: list[str], always: bool = False) -> None:
+        """Make sources and targets two kinds. If they share names, a side's title goes first."""
+        import pandas as pd
+
+        sources, targets = self.used_by_side()
+        self.sides = targets.astype(np.int64)
+        if always or (sources & targets).any():
+            codes, nodes = pd.factorize((2 * self.ends.T + [0, 1]).ravel())
+            self.names = [f"{titles[node % 2]} {self.names[node // 2]}" for node in nodes.tolist()]
+            self.ends, self.sides = np.ascontiguousarray(codes.reshape(-1, 2).T), nodes % 2
+
+
+def as_whole_number(name: str) -> str:
+    """2 for 2.0, and 100000 for 1e+05, as pandas and R may write ids. Other names stay."""
+    if not _AS_FLOAT.fullmatch(name):
+        return name
+    number = Decimal(name.replace(",", "."))
+    return str(int(number)) if number == int(number) else name
 
 
 def match_key(name: str) -> str:
@@ -110,33 +152,3 @@ def number_names(cells: Any) -> tuple[list[str], np.ndarray]:
         order = sorted(range(len(names)), key=keys.__getitem__)
         names, codes = [names[index] for index in order], np.argsort(order)[codes]
     return names, codes
-
-
-def mirrored(
-    ends: np.ndarray, weight: np.ndarray | None, both_ways: np.ndarray | bool = True
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """The links, followed by the reverse of those in `both_ways`. A self-loop stays one link."""
-    chosen = (ends[0] != ends[1]) & both_ways
-    kept = ends if chosen.all() else ends.compress(chosen, axis=1)
-    ends = np.concatenate([ends, kept[::-1]], axis=1)
-    return ends, None if weight is None else np.concatenate([weight, weight[chosen]])
-
-
-def is_symmetric(ends: np.ndarray, weight: np.ndarray | None) -> bool:
-    """Whether the links, reversed, are the same links with the same weights."""
-    from pandas.util import hash_array
-
-    source, target = ends
-    if source.sum() != target.sum():
-        return False
-    salt = 0 if weight is None else hash_array(weight).view(np.int64)
-    forward, backward = (source << 32 | target) + salt, (target << 32 | source) + salt
-    return np.array_equal(np.sort(forward), np.sort(backward))
-
-
-def has_mutual_links(ends: np.ndarray) -> bool:
-    """Whether some link is also listed the other way."""
-    source, target = ends
-    keys = np.minimum(source, target) << 32 | np.maximum(source, target) << 1 | (source > target)
-    keys.sort()
-    return bool(((keys[1:] ^ keys[:-1]) == 1).any())

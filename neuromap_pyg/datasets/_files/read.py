@@ -1,72 +1,76 @@
 """A user's own graph, from a file."""
 
-import codecs
 import os
-import re
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch_geometric.data import Data
 
-from neuromap_pyg.datasets._files.edge_list import read_edge_list
-from neuromap_pyg.datasets._files.links import (
-    Links,
-    Weight,
-    has_mutual_links,
-    is_symmetric,
-    mirrored,
-)
-from neuromap_pyg.datasets._files.matrix import read_matrix_market
-from neuromap_pyg.datasets._files.networkx_formats import GML, read_gml, read_graphml
-from neuromap_pyg.datasets._files.node_tables import CLASS_NAMES, NodeTable, number_classes
-from neuromap_pyg.datasets._files.pajek import read_pajek
-from neuromap_pyg.datasets._files.table_layout import Dialect, find_name
-from neuromap_pyg.datasets._files.text import GraphFileError, read_bytes, read_text
-
-_HEAD = 1 << 14  # bytes that tell the format
-_PAJEK = re.compile(r"(?mi)^[ \t]*\*(vertices|edges|arcs|links)([ \t]+\d.*|[ \t]*)$")
+from neuromap_pyg.datasets._files.direction import orient
+from neuromap_pyg.datasets._files.formats import read_links, table_text
+from neuromap_pyg.datasets._files.links import Links
+from neuromap_pyg.datasets._files.options import Options, find_name
+from neuromap_pyg.datasets._files.tables.node_tables import CLASS_NAMES, NodeTable, number_classes
+from neuromap_pyg.datasets._files.text import GraphFileError
 
 
 def read_graph(
     path: str | os.PathLike[str],
     *,
     directed: bool | None = None,
+    bipartite: bool | None = None,
     labels: str | os.PathLike[str] | None = None,
     features: str | os.PathLike[str] | None = None,
     source: str | int | None = None,
     target: str | int | None = None,
     weight: str | int | bool | None = None,
+    numeric_ids: bool | None = None,
+    format: str | None = None,
     header: bool | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     comments: str = "#%",
     encoding: str = "utf-8-sig",
+    sheet: str | None = None,
+    max_bytes: int | None = None,
 ) -> Data:
-    """Read an edge list, Matrix Market, Pajek, GML or GraphML file; .gz, .bz2 and .xz too.
+    """Read a graph from a file, under its own node names.
 
-    The format is told from the content. A file that is broken or ambiguous raises a
-    `GraphFileError`, a `ValueError` with the line and the cause.
+    It takes edge lists and matrices with names (as text, Parquet or xlsx), Matrix Market, Pajek,
+    GML, GraphML, GEXF and node-link JSON; .gz, .bz2 and .xz too. A file that is broken, or that can
+    be read in two ways, raises a `GraphFileError` with the cause and the keyword that settles it.
 
     Args:
-        path: The graph's file.
+        path: The graph's file, or a pipe.
         directed: By default what the file says of itself. Where it says nothing, it is directed
             if some of its links are listed both ways and others are not.
+        bipartite: Whether sources and targets, or rows and columns, are two kinds of node, even
+            where they have the same ids.
         labels: A table of node names and known classes, or the name of a node attribute.
         features: A table of node names and numbers.
         source: The column of sources in an edge list: its name, or its position from 0.
         target: The column of targets.
         weight: The column or edge attribute of weights; False ignores weights.
-        header: Whether an edge list has a row of column names.
+        numeric_ids: Whether 2 and 2.0, or 100000 and 1e+05, are one node.
+        format: "edges", "matrix", "mtx", "pajek", "gml", "graphml", "gexf" or "json"; by default
+            what the file declares, or its extension.
+        header: Whether the first row of a table is no edge, but column names or counts.
         separator: One of ",", ";", "\\t", "|" and " ".
         decimal: "." or ",".
         comments: The characters that start a comment.
-        encoding: Of all the files but GraphML, which states its own.
+        encoding: Of all the files but GraphML and GEXF, which state their own.
+        sheet: The workbook's sheet that holds the links.
+        max_bytes: The limit on a file's decompressed size; by default 256 MiB or 100 times its
+            size, whichever is more.
 
     Returns:
         `edge_index` [2, E], with both directions of an undirected edge and with repeats kept;
         `node_names`, a list of N strings; and `summary`, which says how the file was read. Where
         given: `edge_weight` [E], `x` [N, F], and `y` [N] (−1 if unknown) with `class_names`.
+        Two kinds of node give `node_type` [N], 0 or 1; Pajek gives its ids as `node_ids` [N].
 
     Example:
         >>> from pathlib import Path
@@ -75,40 +79,34 @@ def read_graph(
         >>> data.node_names, data.edge_weight.tolist()
         (['Ann', 'Bob', 'Cy'], [2.0, 0.5, 2.0, 0.5])
     """
-    if directed not in (None, True, False) or header not in (None, True, False):
-        raise ValueError(
-            f"directed and header are true, false or unset, not {directed!r}, {header!r}"
-        )
-    try:
-        codecs.lookup(encoding)
-    except LookupError as error:
-        raise ValueError(str(error)) from None
+    options = Options(
+        format=format,
+        directed=directed,
+        bipartite=bipartite,
+        source=source,
+        target=target,
+        weight=weight,
+        numeric_ids=numeric_ids,
+        header=header,
+        separator=separator,
+        decimal=decimal,
+        comments=comments,
+        encoding=encoding,
+        sheet=sheet,
+        max_bytes=max_bytes,
+    )
     file = Path(path).expanduser()
-    dialect = Dialect(separator, header, decimal, comments)
-    links = _read_links(file, encoding, dialect, source, target, weight)
+    links = read_links(file, options)
     if not links.names:
-        raise GraphFileError(f"{file}: there are no nodes")
+        raise GraphFileError(f"{file}: there are no nodes in it")
+    if bipartite and links.sides is None:
+        if links.used_by_side().all(axis=0).any():
+            raise GraphFileError(f"{file}: bipartite=True, but the file does not tell two sides")
+        links.split_sides([])
 
-    def node_table(path: str | os.PathLike[str], what: str) -> NodeTable:
-        file = Path(path).expanduser()
-        side = Dialect(decimal=decimal, comments=comments)
-        return NodeTable(file, read_text(file, encoding), links, side, what)
-
-    attribute = _class_attribute(links, labels)
-    class_table = None if labels is None or attribute else node_table(labels, "labels")
-    feature_table = None if features is None else node_table(features, "features")
-
-    data, facts = _oriented(links, directed)
-    if feature_table is not None:
-        data.x = torch.from_numpy(feature_table.features(links.names, links.notes))
-        facts.append(_count(data.x.size(1), "feature"))
-    if class_table is not None:
-        facts += _add_classes(data, class_table.classes(len(links.names)))
-    elif attribute:
-        values = links.attributes[attribute]
-        cells = np.array(values + [""] * (len(links.names) - len(values)), object)
-        facts += _add_classes(data, cells[:, None])
-        links.notes.append(f"classes from {attribute!r}")
+    data = Data()
+    node_facts = _add_node_tables(data, links, labels, features, options)
+    facts = _add_links(data, links, directed) + node_facts
     data.node_names = links.names
     data.summary = f"Read {file.name} as {links.format}: {', '.join(facts)}."
     if notes := "; ".join(links.notes):
@@ -116,76 +114,74 @@ def read_graph(
     return data
 
 
-def _read_links(
-    path: Path,
-    encoding: str,
-    dialect: Dialect,
-    source: str | int | None,
-    target: str | int | None,
-    weight: Weight,
-) -> Links:
-    if ".graphml" in path.name.lower():
-        return read_graphml(path, read_bytes(path), weight)
-    text = read_text(path, encoding)
-    head = text[:_HEAD].decode(errors="ignore")
-    if "<graphml" in head:
-        return read_graphml(path, text, weight)
-    if "%matrixmarket" in head.lower() or (".mtx" in path.name.lower() and head):
-        return read_matrix_market(path, text, weight)
-    if _PAJEK.search(head):
-        return read_pajek(path, text, weight)
-    if GML.search(head):
-        return read_gml(path, text.decode(), weight)
-    if re.match(
-        r'\s*(<\?xml|<!DOCTYPE|<html|<gexf|\{\s*"|\[\s*[\[{]|(strict )?(di)?graph .*\{)', head
-    ):
-        raise GraphFileError(
-            f"{path}: this is no edge list, Matrix Market, Pajek, GML or GraphML file; it starts "
-            f"with {head.strip()[:30]!r}"
+def _add_links(data: Data, links: Links, directed: bool | None) -> list[str]:
+    """Give `data` its nodes and links, and return the facts about them."""
+    weight = np.ones(1) if links.weight is None or not len(links.weight) else links.weight
+    lowest, highest = weight.min(), weight.max()
+    fits = highest < 1e30 and (lowest or weight.min(where=weight > 0, initial=1)) > 1e-30
+    links.weight = None if lowest == highest == 1 else weight.astype("f4" if fits else "f8")
+    directed, reason = orient(links, directed)
+    data.edge_index, data.num_nodes = torch.from_numpy(links.ends), len(links.names)
+
+    facts = [_count(data.num_nodes, "node")]
+    if links.sides is not None:  # nodes that only a table of labels or features lists get −1
+        added = np.full(data.num_nodes - len(links.sides), -1)
+        data.node_type = torch.from_numpy(np.concatenate([links.sides, added]))
+        facts[0] += f" of two kinds ({np.sum(links.sides == 0):,} and {links.sides.sum():,})"
+    if links.pajek_ids is not None:
+        added = (
+            links.pajek_ids.max(initial=0) + np.arange(data.num_nodes - len(links.pajek_ids)) + 1
         )
-    return read_edge_list(path, text, dialect, source, target, weight)
+        data.node_ids = torch.from_numpy(np.concatenate([links.pajek_ids, added]))
 
-
-def _oriented(links: Links, directed: bool | None) -> tuple[Data, list[str]]:
-    """The graph with both directions of its undirected edges, and the facts about it."""
-    ends, weight = links.ends, links.weight
-    lowest, highest = (weight.min(), weight.max()) if weight is not None and len(weight) else (1, 1)
-    if weight is None or lowest == highest == 1:
-        weight = None
-    else:
-        fits = highest < 1e30 and (lowest or weight.min(where=weight > 0, initial=1)) > 1e-30
-        weight = weight.astype(np.float32 if fits else np.float64)
-    symmetric = is_symmetric(ends, weight)
-    stated = links.directed if directed is None else directed
-    some_mutual = not stated and not symmetric and has_mutual_links(ends)
-    count, loops = ends.shape[1], np.count_nonzero(ends[0] == ends[1])
-    reason = "as asked"
-    if directed is None and links.directed is not None:
-        directed, reason = links.directed, "as the file says"
-    elif directed is None:
-        directed = some_mutual
-        reason = "only some links are listed both ways"
-        if not some_mutual:
-            reason = "no link is listed both ways; pass directed=True to keep their direction"
-    if symmetric and count > loops:
-        directed, reason, count = False, "every link is listed both ways", (count + loops) // 2
-    elif not directed:
-        ends, weight = mirrored(ends, weight)
-        if some_mutual:
-            links.notes.append("pairs that are listed both ways add up")
-
-    data = Data(edge_index=torch.from_numpy(ends), num_nodes=len(links.names))
-    size = _count(count, "arc") if directed else _count(count - loops, "edge")
+    count, loops = links.ends.shape[1], np.count_nonzero(links.ends[0] == links.ends[1])
+    facts.append(_count(count, "arc") if directed else _count((count - loops) // 2, "edge"))
     if loops:
-        size += (
-            f" ({_count(loops, 'self-loop')})" if directed else f" and {_count(loops, 'self-loop')}"
-        )
-    facts = [_count(len(links.names), "node"), size]
+        phrase = _count(loops, "self-loop")
+        facts[-1] += f" ({phrase})" if directed else f" and {phrase}"
     facts.append(f"{'directed' if directed else 'undirected'} ({reason})")
-    if weight is None:
-        return data, [*facts, "unweighted"]
-    data.edge_weight = torch.from_numpy(weight)
-    return data, [*facts, f"weighted ({lowest:,.7g} to {highest:,.7g})"]
+    if links.weight is None:
+        return [*facts, "unweighted"]
+    data.edge_weight = torch.from_numpy(links.weight)
+    return [*facts, f"weighted ({lowest:,.7g} to {highest:,.7g})"]
+
+
+def _add_node_tables(
+    data: Data,
+    links: Links,
+    labels: str | os.PathLike[str] | None,
+    features: str | os.PathLike[str] | None,
+    options: Options,
+) -> list[str]:
+    """Give `data` its classes and features, and return the facts about them."""
+    options = replace(options, format=None, header=None, separator=None, sheet=None)
+    text_of = cache(table_text)  # one pipe may hold both
+
+    def node_table(path: str | os.PathLike[str], what: str) -> NodeTable:
+        file = Path(path).expanduser()
+        text, table_options = text_of(file, options, "nodes?|vertices")
+        return NodeTable(file, text, links, table_options, what)
+
+    attribute = _class_attribute(links, labels)
+    class_table = None if labels is None or attribute else node_table(labels, "labels")
+    feature_table = None if features is None else node_table(features, "features")
+
+    facts: list[str] = []
+    class_keys: list[str | int] = []
+    if class_table is not None:
+        facts = _add_classes(data, class_table.classes(len(links.names)))
+        class_keys = [class_table.table.key(column) for column in class_table.class_columns()]
+        if feature_table is None or feature_table.table.text != class_table.table.text:
+            class_keys = [key for key in class_keys if isinstance(key, str)]
+    elif attribute:
+        values = links.attributes[attribute]
+        cells = np.array(values + [""] * (len(links.names) - len(values)), object)
+        facts, class_keys = _add_classes(data, cells[:, None]), [attribute]
+        links.notes.append(f"classes from {attribute!r}")
+    if feature_table is not None:
+        data.x = torch.from_numpy(feature_table.features(links.names, links.notes, class_keys))
+        facts.insert(0, _count(data.x.size(1), "feature"))
+    return facts
 
 
 def _class_attribute(links: Links, labels: str | os.PathLike[str] | None) -> str | None:

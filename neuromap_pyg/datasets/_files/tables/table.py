@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from neuromap_pyg._kernels.runtime.threads import run_ranges
+from neuromap_pyg.datasets._files.options import SPACES, find_name, plain
 from neuromap_pyg.datasets._files.text import GraphFileError
 
-SPACES = " "  #: the separator that stands for any run of spaces and tabs
 SAMPLE_LINES = 100
 NO_STRENGTH = "but a weight is a strength; pass weight=False to ignore the weights"
 _PIECE = 1 << 21  # bytes that a thread takes at a time
@@ -63,7 +63,7 @@ class Table:
                 frame = frame.drop(blank.index[blank.all(axis=1)]).reset_index(drop=True)
         return frame
 
-    def numbers(self, frame: Any, column: int, meaning: str) -> np.ndarray:
+    def numbers(self, frame: Any, column: int, meaning: str, advice: str = "") -> np.ndarray:
         """A column as finite float64 values."""
         import pandas as pd
 
@@ -78,11 +78,11 @@ class Table:
             row = np.isfinite(values).argmin()
             cell = str(cells.iloc[row])
             cause = f"{cell!r} is not a finite number" if cell else "is missing"
-            raise self.error(row, f"the {meaning} {cause}")
+            raise self.error(row, f"the {meaning} {cause}{advice}")
         return values
 
     def weights(self, frame: Any, column: int) -> np.ndarray:
-        weight = self.numbers(frame, column, "weight")
+        weight = self.numbers(frame, column, "weight", "; correct it, or pass weight=False")
         if weight.min(initial=0) < 0:
             raise self.error((weight < 0).argmax(), f"the weight is negative, {NO_STRENGTH}")
         return weight
@@ -105,6 +105,37 @@ class Table:
     def head(self) -> list[list[str]]:
         """The cells of the first rows."""
         return [cells for _, cells in islice(self.rows(), SAMPLE_LINES)]
+
+    @cached_property
+    def columns(self) -> list[int]:
+        """Those with a name, or with a cell in the first rows."""
+        rows = [self.header or [], *self.head]
+        filled = {column for row in rows for column, cell in enumerate(row) if cell.strip()}
+        return sorted(column for column in filled if column < self.width)
+
+    @cached_property
+    def preamble(self) -> str:
+        """The comments above the rows."""
+        return "\n".join(re.findall(r"(?m)^[ \t]*[#%].*", self.text[: self.start].decode()))
+
+    def column(self, key: str | int) -> int:
+        """The position of the column that the user means."""
+        header = self.header or []
+        column = header.index(key) if isinstance(key, str) and key in header else key
+        found = find_name(header, [plain(column)]) if isinstance(column, str) else column
+        if found is None or not 0 <= found < self.width:
+            known = header or f"0 to {self.width - 1}"
+            raise GraphFileError(f"{self.path}: there is no column {key!r}, only {known}")
+        return found
+
+    def key(self, column: int) -> str | int:
+        """A column's name, or its position where it has none of its own."""
+        name = "".join((self.header or [])[column : column + 1])
+        return name if name and self.column(name) == column else column
+
+    def title(self, column: int) -> str:
+        key = self.key(column)
+        return repr(key) if isinstance(key, str) else f"column {key}"
 
     def error(self, row: Any, cause: str) -> GraphFileError:
         line, cells = next(islice(self.rows(), int(row), None), ("at the end", []))
@@ -155,7 +186,7 @@ class Table:
                 raise self.error(
                     row,
                     f"{len(cells)} fields, where the table has {self.width}; put quotes around "
-                    "a name or number that holds the separator",
+                    "a name or number that holds the separator. An adjacency list is not read",
                 )
             width = max(width, len(cells))
         if width == self.width:

@@ -1,13 +1,15 @@
 """Classes and features from tables keyed by node name."""
 
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from neuromap_pyg.datasets._files.links import Links, match_key, number_names
-from neuromap_pyg.datasets._files.table import Table
-from neuromap_pyg.datasets._files.table_layout import Dialect, find_name, find_table, is_number
+from neuromap_pyg.datasets._files.links import Links, as_whole_number, match_key, number_names
+from neuromap_pyg.datasets._files.options import MISSING, Options, find_name, is_number, plain
+from neuromap_pyg.datasets._files.tables.layout import find_table
+from neuromap_pyg.datasets._files.tables.table import Table
 from neuromap_pyg.datasets._files.text import GraphFileError
 
 _KEY_NAMES = ["(node|vertex)(id|name)?", "id", "name"]
@@ -19,9 +21,10 @@ _LABEL_NAMES = [*CLASS_NAMES, "labels?|y"]
 class NodeTable:
     """A file with a row per node. Nodes that the graph lacks join it, without links."""
 
-    def __init__(self, path: Path, text: bytes, links: Links, dialect: Dialect, what: str) -> None:
+    def __init__(self, path: Path, text: bytes, links: Links, options: Options, what: str) -> None:
         self.what = what
-        self.table = table = find_table(path, text, dialect, _is_header)
+        self.table = table = find_table(path, text, options, _is_header)
+        spell = as_whole_number if options.numeric_ids else str
         lookups = [
             {match_key(name): index for index, name in enumerate(names)}
             for names in (links.names, links.ids or [])
@@ -29,7 +32,8 @@ class NodeTable:
         self.key = _key_column(table, lookups)
         texts = range(table.width) if what == "labels" else [self.key]
         self.frame = frame = table.read(texts, ragged=what == "labels" and not table.header)
-        keys = [match_key(cell) for cell in frame[self.key].tolist()]
+        names = [spell(cell.strip()) for cell in frame[self.key].tolist()]
+        keys = list(map(match_key, names))
         lookup = max(lookups, key=lambda lookup: sum(key in lookup for key in keys[:1000]))
         # communities.csv guards some names against spreadsheets with an apostrophe.
         nodes = [lookup.get(key, lookup.get(key.removeprefix("'"), -1)) for key in keys]
@@ -46,7 +50,7 @@ class NodeTable:
             raise table.error(row, f"{keys[row]!r} has a row already")
 
         self.columns = [c for c in frame if c != self.key and (frame[c] != "").any()]
-        if table.header and not table.header[0] and self.key != 0:  # pandas' row numbers
+        if table.header and not table.header[0] and 0 in self.columns:  # pandas' row numbers
             self.columns.remove(0)
         if not self.columns:
             raise table.error(0, f"there are node names, but no {what}")
@@ -59,32 +63,40 @@ class NodeTable:
             raise table.error(len(keys) - 1, "this looks like a row of totals; remove it")
         if new.any():
             self.nodes[new] = np.arange(new.sum()) + len(links.names)
-            links.names = links.names + [cell.strip() for cell in self.frame[self.key][new]]
+            links.names = links.names + list(compress(names[-len(new) :], new))
             links.ids = links.ids and links.ids + links.names[len(links.ids) :]
             links.notes.append(
                 f"added the names that only {path.name} lists as nodes without links "
                 f"({new.sum():,}, such as {links.names[-1]!r})"
             )
+            if options.numeric_ids is None:
+                links.merge_spellings(path, None)
 
-    def classes(self, num_nodes: int) -> np.ndarray:
-        """Class names [N, M], "" for none. M is above 1 only in LFR's lists of communities."""
-        columns = self.columns[:1]
+    def class_columns(self) -> list[int]:
+        """The column of classes; several only in LFR's lists of communities."""
         if self.table.header:
             named = find_name([self.table.header[c] for c in self.columns], _LABEL_NAMES)
-            if named is None and len(self.columns) > 1:
-                raise GraphFileError(
-                    f"{self.table.path}: cannot tell which of the columns {self.table.header} "
-                    "holds the classes; name it class"
-                )
-            columns = [self.columns[named or 0]]
+            if named is not None:
+                return [self.columns[named]]
         elif (self.frame[self.columns[-1]] == "").any():
-            columns = self.columns
+            return self.columns
+        texts = [column for column in self.columns if _is_text(self.frame[column])]
+        if len(self.columns) == 1 or (len(texts) == 1 and not self.table.header):
+            return texts or self.columns
+        raise GraphFileError(
+            f"{self.table.path}: cannot tell which of the columns "
+            f"{self.table.header or self.columns} holds the classes; name it class in a header"
+        )
+
+    def classes(self, num_nodes: int) -> np.ndarray:
+        """Class names [N, M], "" for none."""
+        columns = self.class_columns()
         cells = np.full((num_nodes, len(columns)), "", object)
         cells[self.nodes] = self.frame[columns].astype(str).to_numpy()
         return cells
 
-    def features(self, names: list[str], notes: list[str]) -> np.ndarray:
-        """float32 [N, F]."""
+    def features(self, names: list[str], notes: list[str], classes: list[str | int]) -> np.ndarray:
+        """float32 [N, F], without the columns whose names or positions are in `classes`."""
         listed = np.zeros(len(names), bool)
         listed[self.nodes] = True
         if not listed.all():
@@ -94,15 +106,17 @@ class NodeTable:
             )
         # A table that serves for both must not hand the classes to an unsupervised method.
         header = (self.table.header or []) + [""] * self.frame.shape[1]
+        class_names = [*CLASS_NAMES, "labels?", *(plain(c) for c in classes if isinstance(c, str))]
         left_out = [
             column
             for column in self.columns
-            if find_name([header[column]], [*CLASS_NAMES, "labels?"]) == 0
+            if column in classes
+            or (header[column] and find_name([header[column]], class_names) == 0)
             or (header[column] and _is_text(self.frame[column]))
         ]
         columns = sorted(set(self.columns) - set(left_out))
         if left_out:
-            notes.append(f"left {', '.join(repr(header[c]) for c in left_out)} out of the features")
+            notes.append(f"left {', '.join(map(self.table.title, left_out))} out of the features")
         if not columns:
             raise self.table.error(0, "no column holds features, which are numbers")
         x = np.empty((len(columns), len(self.nodes)), np.float32)
@@ -122,11 +136,13 @@ class NodeTable:
 
 
 def number_classes(cells: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """The names of the classes, and `cells` as their numbers; "" and "-1" become −1."""
-    ids = np.full(cells.shape, -1)
-    known = (cells != "") & (cells != "-1")
-    names, ids[known] = number_names(cells[known])
-    return names, ids
+    """The names of the classes, and `cells` as their numbers; −1 where missing or -1."""
+    written, codes = number_names(cells.ravel())
+    spelled = np.array(list(map(as_whole_number, written)), object)
+    known = ~np.isin(spelled, [*MISSING, "-1"])
+    ids = np.full(len(written), -1)
+    names, ids[known] = number_names(spelled[known])
+    return names, ids[codes].reshape(cells.shape)
 
 
 def _is_text(column: Any) -> bool:

@@ -4,90 +4,53 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-from neuromap_pyg.datasets._files.table import (
+from neuromap_pyg.datasets._files.options import SEPARATORS, SPACES, Options, is_number, plain
+from neuromap_pyg.datasets._files.tables.table import (
     SAMPLE_LINES,
-    SPACES,
     Table,
     has_decimal_comma,
     split_rows,
 )
 from neuromap_pyg.datasets._files.text import GraphFileError
 
-SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces"}
 _MAX_TITLE_LINES = 12
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """What the user has said of a table; None leaves it to the file."""
-
-    separator: str | None = None
-    header: bool | None = None
-    decimal: str | None = None
-    comments: str = "#%"
-
-    def __post_init__(self) -> None:
-        if self.separator not in (None, *SEPARATORS) or self.decimal not in (None, ".", ","):
-            raise ValueError(
-                f"separator must be one of {list(SEPARATORS)} and decimal '.' or ',', "
-                f"not {self.separator!r} and {self.decimal!r}"
-            )
-
-
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def plain(name: str) -> str:
-    """A column's name without letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name).casefold()
 
 
 def find_table(
-    path: Path, text: bytes, dialect: Dialect, is_header: Callable[[list[str]], bool]
+    path: Path, text: bytes, options: Options, is_header: Callable[[list[str]], bool]
 ) -> Table:
     """The table in `text`. `is_header` recognises column names that the caller knows."""
-    sample, remarks = _sample(text, dialect.comments)
+    sample, remarks = _sample(text, options.comments)
     if not sample:
         hint = "; if names start with # or %, pass comments=''" if len(remarks) > 1 else ""
         raise GraphFileError(f"{path}: there are no rows of data{hint}")
     lines = [match[0].decode() for match in sample]
-    separator = dialect.separator or _separator(lines, is_header)
+    separator = options.separator or _separator(lines, is_header)
     rows = [_cells(line, separator) for line in lines]
     width = _usual_width(rows)
 
-    first = _first_data_row(rows, width, is_header) if dialect.header is not False else 0
-    if max(first, bool(dialect.header)) == len(rows):
+    first, header = (
+        (0, None) if options.header is False else _header(sample, rows, width, options, is_header)
+    )
+    if first == len(rows):
         raise GraphFileError(f"{path}: there are no rows of data below the header")
-    if first and lines[first - 1].count('"') % 2 and lines[first].count('"') % 2:
-        first -= 1  # no title, but a quoted name with a line break
-    elif first and 1 < len(rows[first - 1]) < width and not is_header(rows[first - 1]):
-        # Straight above rows of names, two cells are a row that lacks its last ones.
-        adjacent = sample[first - 1].end() == sample[first].start()
-        first -= adjacent and not all(is_number(row[0]) for row in rows[first:])
-    first = max(first, 1) if dialect.header else first
-    header = None
-    if first and (dialect.header or is_header(rows[first - 1]) or len(rows[first - 1]) == width):
-        header = rows[first - 1]
     notes = []
     if titles := lines[: first - (header is not None)]:
         more = f" and {len(titles) - 1} more above the table" if len(titles) > 1 else ""
         notes.append(f"skipped the line {titles[0].strip()[:40]!r}{more}")
-    if header is None and dialect.header is not False and remarks:  # as in SNAP's files
-        named = _cells(remarks[-1], separator), _cells(remarks[-1], SPACES)
-        header = next((c for c in named if len(c) == width and is_header(c)), None)
-
     start = sample[first].start()
-    text, count = blank_comments(text, start, dialect.comments, separator)
+    if header and not all(map(is_number, header)):  # files that were joined repeat their headers
+        text = _blank_repeats(text, start, sample[first - 1][0].rstrip(b"\n"), notes)
+    if header is None and options.header is not False and remarks:
+        header = _header_in_comment(remarks[-1], separator, width, is_header)
+    text, count = blank_comments(text, start, options.comments, separator)
     if count:
         notes.append(f"skipped comments among the rows ({count:,})")
 
     width = len(header) if header else width
-    decimal, cells = dialect.decimal, [cell for row in rows[first:] for cell in row[1:]]
+    decimal, cells = options.decimal, [cell for row in rows[first:] for cell in row[1:]]
     if decimal is None and separator == ";" and any("," in c and is_number(c) for c in cells):
         decimal = ","
     if decimal is None and separator != "," and any(map(has_decimal_comma, cells)):
@@ -96,6 +59,79 @@ def find_table(
     if all(len(row) <= width for row in rows[first:]):
         width = max(width, len(next(split_rows([lines[first]], separator))))
     return Table(path, text, start, separator, width, decimal, header, notes)
+
+
+def _header(
+    sample: list[re.Match[bytes]],
+    rows: list[list[str]],
+    width: int,
+    options: Options,
+    is_header: Callable[[list[str]], bool],
+) -> tuple[int, list[str] | None]:
+    """Which of `rows` is the first of data, and the header above it if there is one."""
+    for index in range(min(len(rows) - 1, _MAX_TITLE_LINES)):
+        if len(rows[index]) > 1 and len(rows[index]) >= width - 1:
+            quoted = sample[index + 1][0].startswith(b'"')
+            if header := _above_row_names(rows[index], rows[index + 1 :], quoted):
+                return index + 1, header
+            if index or len(rows[index]) > 2 or width < 4:
+                break
+
+    first = _first_data_row(rows, width, is_header)
+    if 0 < first < len(rows):
+        above, below = sample[first - 1], sample[first]
+        if above[0].count(b'"') % 2 and below[0].count(b'"') % 2:
+            first -= 1  # no title, but a quoted name with a line break
+        elif 1 < len(rows[first - 1]) < width and not is_header(rows[first - 1]):
+            # Straight above rows of names, two cells are a row that lacks its last ones.
+            adjacent = above.end() == below.start()
+            first -= adjacent and not all(is_number(row[0]) for row in rows[first:])
+    first = max(first, 1) if options.header else first
+    names = rows[first - 1] if first else []
+    if len(names) < 4 and all(map(is_number, names)):  # counts, or the numbers of the columns
+        return first, None
+    return first, names if options.header or is_header(names) or len(names) == width else None
+
+
+def _above_row_names(row: list[str], below: list[list[str]], quoted: bool) -> list[str] | None:
+    """`row` as the header of a table whose first column names its rows, if it is one."""
+    keys = [cells[0] for cells in below if cells]
+    is_short = bool(row[0]) and all(len(cells) == len(row) + 1 for cells in below)  # as R writes it
+    header = ["", *row] if is_short else row
+    corner, *names = header
+    if len(set(keys)) < len(keys) or len(names) < 2:
+        return None
+    is_complete = len(keys) == len(names) or len(keys) >= SAMPLE_LINES - _MAX_TITLE_LINES
+    if is_complete and len(keys) > 2 and set(keys) <= set(names):  # a square matrix
+        return header
+    are_names = not any(map(is_number, names)) or names == list(map(str, range(len(names))))
+    if corner or not are_names:
+        return None
+    counted = keys in [[str(start + i) for i in range(max(len(keys), 3))] for start in (0, 1)]
+    rest_are_numbers = all(is_number(cell) for cells in below for cell in cells[1:])
+    by_r = quoted and (rest_are_numbers or "".join(keys).isdecimal())
+    return header if not is_short or counted or by_r else None
+
+
+def _header_in_comment(
+    comment: str, separator: str, width: int, is_header: Callable[[list[str]], bool]
+) -> list[str] | None:
+    """As in SNAP's files. Where the comment could be prose, its names must be known ones."""
+    is_prose = separator == SPACES or f"{separator} " in comment
+    for cells in _cells(comment, separator), _cells(comment, SPACES):
+        if len(cells) == width and (is_header(cells) or not is_prose):
+            return None if any(map(is_number, cells)) else cells
+        is_prose = True
+    return None
+
+
+def _blank_repeats(text: bytes, start: int, line: bytes, notes: list[str]) -> bytes:
+    if text.find(line, start) < 0:
+        return text
+    body, count = re.subn(rb"(?m)^(\xef\xbb\xbf)?" + re.escape(line) + b"$", b"", text[start:])
+    if count:
+        notes.append(f"skipped repeats of the header ({count:,})")
+    return text[:start] + body
 
 
 def blank_comments(text: bytes, start: int, markers: str, separator: str) -> tuple[bytes, int]:
@@ -109,12 +145,6 @@ def blank_comments(text: bytes, start: int, markers: str, separator: str) -> tup
     rest = '[^"\n]*' if separator == SPACES else f'[^"\n{re.escape(separator)}]*'
     body, partial = re.subn(rf"(?m){marker}(?<={after}.) {rest}$", "", body)
     return text[:start] + body[1:].encode(), whole + partial
-
-
-def find_name(names: list[str], patterns: list[str]) -> int | None:
-    """The position of the name that matches the earliest pattern."""
-    matches = (i for p in patterns for i, name in enumerate(names) if re.fullmatch(p, plain(name)))
-    return next(matches, None)
 
 
 def _sample(text: bytes, markers: str) -> tuple[list[re.Match[bytes]], list[str]]:
@@ -166,10 +196,13 @@ def _separator(lines: list[str], is_header: Callable[[list[str]], bool]) -> str:
         if 2 * sum(len(next(split_rows([line[:10_000]], separator))) > 1 for line in tail)
         >= len(tail)
     ]
-    for separator in splitting:
-        if any(is_header(_cells(line, separator)) for line in lines[:_MAX_TITLE_LINES]):
+    for line in lines[:_MAX_TITLE_LINES]:
+        # Words like "from" and "to" within a cell are no header.
+        separator = next((s for s in splitting if len(_cells(line, s)) > 1), None)
+        if separator and is_header(_cells(line, separator)):
             return separator
-    return next(iter(splitting), ",")
+    in_use = (s for s in SEPARATORS if any(s in line.strip() for line in lines))
+    return next(iter(splitting), next(in_use, ","))
 
 
 def _first_data_row(

@@ -1,0 +1,87 @@
+"""Whether a file's graph is directed, and both directions of its edges if not."""
+
+import numpy as np
+import scipy.sparse
+
+from neuromap_pyg.datasets._files.links import Links
+
+_STRAY = 0.005  # up to this share of the pairs, links that break a file's rule are slips
+
+
+def orient(links: Links, directed: bool | None) -> tuple[bool, str]:
+    """Whether the graph is directed, and why. If not, `links` gets both directions."""
+    if is_symmetric(links.ends, links.weight) and (links.ends[0] != links.ends[1]).any():
+        return False, "every link is listed both ways"
+    reason = "as the file says" if directed is None else "as asked"
+    stated = links.directed if directed is None else directed
+    if stated:
+        return True, reason
+
+    both_ways, one_way = count_pairs(links.ends)
+    if one_way <= _STRAY * both_ways and both_ways and _repair_symmetry(links):
+        return False, "nearly every link is listed both ways"
+    if stated is None:
+        if both_ways > _STRAY * one_way:
+            return (
+                True,
+                "only some links are listed both ways" if one_way else "the two directions differ",
+            )
+        how_many = "hardly any" if both_ways else "no"
+        reason = f"{how_many} link is listed both ways; pass directed=True to keep their direction"
+    if both_ways:
+        links.notes.append(f"pairs that are listed both ways add up ({both_ways:,})")
+    links.ends, links.weight = mirrored(links.ends, links.weight)
+    return False, reason
+
+
+def _repair_symmetry(links: Links) -> bool:
+    """Add what the reverse of a few links lacks. False if they are more than a few."""
+    weight = np.ones(links.ends.shape[1], int) if links.weight is None else links.weight
+    matrix = scipy.sparse.csr_array((weight, tuple(links.ends)), shape=(len(links.names),) * 2)
+    lacking = (matrix.T - matrix).maximum(0).tocoo()
+    lacking.eliminate_zeros()
+    if 2 * lacking.nnz > _STRAY * matrix.nnz:
+        return False
+    added = np.stack(lacking.coords)
+    if links.weight is None:
+        added = added.repeat(lacking.data, axis=1)
+    else:
+        links.weight = np.concatenate([weight, lacking.data])
+    links.ends = np.concatenate([links.ends, added], axis=1)
+    links.notes.append(f"completed the reverse of some links ({lacking.nnz:,})")
+    return True
+
+
+def mirrored(
+    ends: np.ndarray, weight: np.ndarray | None, both_ways: np.ndarray | bool = True
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The links, followed by the reverse of those in `both_ways`. A self-loop stays one link."""
+    chosen = (ends[0] != ends[1]) & both_ways
+    kept = ends if chosen.all() else ends.compress(chosen, axis=1)
+    ends = np.concatenate([ends, kept[::-1]], axis=1)
+    return ends, None if weight is None else np.concatenate([weight, weight[chosen]])
+
+
+def is_symmetric(ends: np.ndarray, weight: np.ndarray | None) -> bool:
+    """Whether the links, reversed, are the same links with the same weights."""
+    from pandas.util import hash_array
+
+    source, target = ends
+    if source.sum() != target.sum():
+        return False
+    salt = 0 if weight is None else hash_array(weight).view(np.int64)
+    forward, backward = (source << 32 | target) + salt, (target << 32 | source) + salt
+    return np.array_equal(np.sort(forward), np.sort(backward))
+
+
+def count_pairs(ends: np.ndarray) -> tuple[int, int]:
+    """How many pairs of nodes are listed both ways, and how many one way."""
+    source, target = ends
+    keys = np.minimum(source, target) << 32
+    keys |= np.maximum(source, target) << 1
+    keys |= source > target
+    keys = keys if (source != target).all() else keys[source != target]
+    keys.sort()
+    steps = keys[1:] ^ keys[:-1]
+    both_ways = np.count_nonzero(steps == 1)
+    return both_ways, np.count_nonzero(steps > 1) + bool(len(keys)) - both_ways

@@ -1,0 +1,1 @@
+"""Tables: their layout, and what their columns say of links and nodes."""
