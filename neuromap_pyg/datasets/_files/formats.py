@@ -8,7 +8,7 @@ from neuromap_pyg.datasets._files import networkx_formats
 from neuromap_pyg.datasets._files.links import Links
 from neuromap_pyg.datasets._files.matrix import read_matrix_market
 from neuromap_pyg.datasets._files.options import Options
-from neuromap_pyg.datasets._files.pajek import read_pajek
+from neuromap_pyg.datasets._files.pajek import PAJEK, read_pajek
 from neuromap_pyg.datasets._files.tables import sheets
 from neuromap_pyg.datasets._files.tables.edge_list import read_table
 from neuromap_pyg.datasets._files.text import OPENERS, GraphFileError, read_bytes, read_text
@@ -20,7 +20,7 @@ _READ = {
     "graphml": (r"<graphml\b", networkx_formats.read_graphml),
     "gexf": (r"<gexf\b", networkx_formats.read_gexf),
     "mtx": (r"(?i)%MatrixMarket", read_matrix_market),
-    "pajek": (r"(?mi)^[ \t]*\*(vertices|edges|arcs|links)([ \t]+[\d:#].*|[ \t]*)$", read_pajek),
+    "pajek": (PAJEK, read_pajek),
     "gml": (networkx_formats.GML, networkx_formats.read_gml),
     "json": (r'\A\s*(\{\s*"|\[\s*[\[{])', networkx_formats.read_json),
 }
@@ -34,7 +34,7 @@ _UNREAD = {
     "SIF": (".sif", None),
     "DOT": (".dot .gv", _COMMENTS + r'(?i:(strict\s+)?(di)?graph)\b\s*(\w+|".*")?\s*\{'),
     "CX": (".cx .cx2", None),
-    "an adjacency list": (".adjlist .adj", _COMMENTS + r"(\w+ ?:( .*)?\n){3}"),
+    "an adjacency list": (".adjlist .adj", _COMMENTS + r"(\w+ ?:( .*)?\n+){2,}+.*\Z"),
     "XML other than GraphML and GEXF": (".xgmml", r"(?i)\A\s*<(\?xml|!DOCTYPE|html)"),
     "another graph program's format": (".tgf .tlp .vna .gw .g6 .s6", None),
 }

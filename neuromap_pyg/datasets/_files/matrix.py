@@ -8,7 +8,14 @@ import numpy as np
 import scipy.sparse
 
 from neuromap_pyg.datasets._files.links import Links, declared_ids, match_key, positions
-from neuromap_pyg.datasets._files.options import MISSING, SPACES, Options, find_name, is_number
+from neuromap_pyg.datasets._files.options import (
+    MISSING,
+    SPACES,
+    TOTALS,
+    Options,
+    find_name,
+    is_number,
+)
 from neuromap_pyg.datasets._files.tables.ends import SOURCE, named_ends
 from neuromap_pyg.datasets._files.tables.layout import blank_comments
 from neuromap_pyg.datasets._files.tables.table import NO_STRENGTH, SAMPLE_LINES, Table
@@ -70,7 +77,9 @@ def is_matrix(table: Table, options: Options) -> bool:
     header = table.header or []
     rows = [[cell.strip() for cell in row] + [""] * (table.width - len(row)) for row in table.head]
     cells = {cell for row in rows for cell in row[1:]} - set(_NO_LINK)
-    if len(table.columns) < 3 or not all(map(is_number, cells)):
+    texts = {cell for cell in cells if not is_number(cell)}
+    num_texts = sum(cell in texts for row in rows for cell in row[1:])
+    if len(table.columns) < 3 or 2 * num_texts >= len(rows):  # a few are faults, not a column
         return False
     keys = [row[0] for row in rows]
     has_keys = _has_row_names(header, keys)
@@ -123,6 +132,8 @@ def read_matrix_table(table: Table, options: Options) -> Links:
     place = {match_key(name): index for index, name in enumerate(rows)}
     if len(place) < len(rows) or len(set(columns)) < matrix.shape[1]:
         raise GraphFileError(f"{table.path}: two rows or columns of the matrix have the same name")
+    if TOTALS & {rows[-1].casefold(), columns[-1].casefold()}:
+        raise GraphFileError(f"{table.path}: the last row or column looks like totals; remove it")
     order = np.array([place.get(match_key(name), -1) for name in columns])
     named_alike = not header or (order >= 0).all()
     if options.bipartite or (not is_square and ((order < 0).all() or not (header and has_keys))):

@@ -8,6 +8,7 @@ SPACES = " "  #: the separator that stands for any run of spaces and tabs
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces"}
 #: How R, pandas, spreadsheets and databases write a missing value.
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "null", "NULL", "?"]
+TOTALS = {"total", "totals", "sum", "grand total"}
 
 
 @dataclass(frozen=True)
@@ -57,4 +58,4 @@ def find_name(names: list[str], patterns: list[str]) -> int | None:
 
 
 def is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", cell))
+    return bool(re.fullmatch(r"[-+]?(\d+(\.\d*|,\d+)?|[.,]\d+)([eE][-+]?\d+)?", cell))

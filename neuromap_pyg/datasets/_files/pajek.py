@@ -13,6 +13,10 @@ from neuromap_pyg.datasets._files.tables.layout import blank_comments
 from neuromap_pyg.datasets._files.tables.table import Table
 from neuromap_pyg.datasets._files.text import GraphFileError, error_at
 
+PAJEK = (
+    r"(?mi)^[ \t]*\*(vertices|(edges|arcs)(list)?|links|multilayer|multiplex|intra|states)"
+    r"([ \t]+[\d:#].*|[ \t]*)$"
+)
 _LINK_SECTIONS = ("edges", "arcs", "links", "bipartite", "edgeslist", "arcslist", "matrix")
 _DRAWING = ["", "c", "l", "w", "p", "s", "a", "lc", "lp", "fos"]  # in place of a weight
 _PROJECT_PARTS = ("partition", "vector", "permutation", "cluster", "hierarchy")

@@ -80,7 +80,8 @@ def _read_ends(table: Table, columns: list[int], options: Options) -> tuple[Any,
     if frame is None or (frame.dtypes[columns] != np.int64).any() or table.has_padded_integers():
         frame = table.read(columns)
     names, ends = number_ends([frame[end] for end in columns])
-    form = f"an edge list ({SEPARATORS[table.separator]}, {'a' if table.header else 'no'} header)"
+    separator = "" if options.separator else f"{SEPARATORS[table.separator]}, "
+    form = f"an edge list ({separator}{'a' if table.header else 'no'} header)"
     notes = [f"ends from {table.title(columns[0])} and {table.title(columns[1])}"]
     links = Links(names, ends, None, _stated_direction(table.preamble), form, notes)
     if frame.dtypes[columns[0]] == np.int64:
@@ -108,7 +109,8 @@ def _refuse_uneven_rows(table: Table, options: Options) -> None:
             "adjacency list or a METIS file, which are not read; write one edge to a row, with "
             "quotes around names that hold the separator"
         )
-    if len(widths) == 1 and len(first) not in widths and "".join(first).isdecimal():
+    is_odd = len(widths) == 1 and len(first) not in widths
+    if (is_odd or (len(first) == 1 and 2 in widths)) and "".join(first).isdecimal():
         missing = "the target" if len(first) == 1 else "a weight"
         raise table.error(
             0, f"{missing} is missing, or this row is a count; to skip it, pass header=True"
@@ -123,9 +125,9 @@ def _refuse_possible_header(table: Table, links: Links) -> None:
         counts = list(map(int, first))
         # In a tiny file, many an edge would pass for "M N".
         orders = [counts, counts[::-1]] if num_rows >= 10 else [counts]
-        for num_nodes, *_, num_edges in orders:
+        for *sizes, num_edges in orders:
             counts_rows = num_edges > 2 and num_rows in (num_edges, 2 * num_edges)
-            if counts_rows and len(np.unique(links.ends[:, 1:])) <= num_nodes:
+            if counts_rows and len(np.unique(links.ends[:, 1:])) <= max(sizes):
                 meaning = "a count of the nodes and edges"
     # pandas names columns 0, 1 and 2 by default.
     numbered = table.separator == "," and first == ["0", "1", "2"][: len(first)]
@@ -215,7 +217,7 @@ def _stated_direction(preamble: str) -> bool | None:
     """What KONECT's opening line says, or comments like SNAP's if they agree."""
     if konect := _KONECT.search(preamble):
         return konect[1] == "asym"
-    stated = {not any(denials) for denials in _DIRECTION.findall(preamble)}
+    stated = {bool(un) == bool(false) for un, false in _DIRECTION.findall(preamble)}
     return stated.pop() if len(stated) == 1 else None
 
 

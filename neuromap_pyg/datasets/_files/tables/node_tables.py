@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from neuromap_pyg.datasets._files.links import Links, as_whole_number, match_key, number_names
-from neuromap_pyg.datasets._files.options import MISSING, Options, find_name, is_number, plain
+from neuromap_pyg.datasets._files.options import (
+    MISSING,
+    TOTALS,
+    Options,
+    find_name,
+    is_number,
+    plain,
+)
 from neuromap_pyg.datasets._files.tables.layout import find_table
 from neuromap_pyg.datasets._files.tables.table import Table
 from neuromap_pyg.datasets._files.text import GraphFileError
@@ -59,7 +66,7 @@ class NodeTable:
             links.notes.append(f"took the first row of {path.name} for a header")
 
         new = self.nodes < 0
-        if new[-1] and keys[-1].casefold() in ("total", "totals", "sum", "grand total"):
+        if new[-1] and keys[-1].casefold() in TOTALS:
             raise table.error(len(keys) - 1, "this looks like a row of totals; remove it")
         if new.any():
             self.nodes[new] = np.arange(new.sum()) + len(links.names)

@@ -47,7 +47,7 @@ def xlsx_as_csv(path: Path, options: Options, usual_sheet: str) -> bytes:
             )
     except (zipfile.BadZipFile, ParseError, ValueError, LookupError, OSError) as error:
         raise GraphFileError(f"{path}: not a valid xlsx workbook: {error}") from None
-    names = [name for name, sheet in book.items() if sheet.size]
+    names = [name for name, sheet in book.items() if sheet.shape[1] > 1]
     usual = 0 if len(names) == 1 else find_name(names, [usual_sheet])
     name = options.sheet or (None if usual is None else names[usual])
     if name not in names:

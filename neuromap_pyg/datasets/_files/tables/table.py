@@ -17,7 +17,7 @@ from neuromap_pyg.datasets._files.options import SPACES, find_name, plain
 from neuromap_pyg.datasets._files.text import GraphFileError
 
 SAMPLE_LINES = 100
-NO_STRENGTH = "but a weight is a strength; pass weight=False to ignore the weights"
+NO_STRENGTH = "but a weight is a strength, without a sign; pass weight=False to ignore them"
 _PIECE = 1 << 21  # bytes that a thread takes at a time
 
 
