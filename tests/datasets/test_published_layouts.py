@@ -87,7 +87,7 @@ GEXF = """<gexf xmlns="{}" xmlns:viz="http://gexf.net/1.3/viz"><graph defaultedg
         ("#geneA\tgeneB\nx\ty\nz\tw\nq\tr\n", "x-y z-w q-r"),
         ("# undirected weighted graph\n1 2 3\n2 3 1\n", "1-2:3 2-3"),
         ("t i j\n20 1 2\n40 1 2\n40 2 3\n", "1-2 1-2 2-3"),
-        ("date,home,away\n1 May,a,b\n2 May,c,d\n", "a-b c-d"),
+        ("time,home,away\n15,a,b\n9,c,d\n", "a-b c-d"),
         ("1, 2\n2, 1\n3, 4\n4, 3\n", "1-2 3-4"),
         ("Name: friends\nYear: 2020\nBy: Ann\n\nfrom,to\na,b\n", "a-b"),
         ("u,v,start,end\n1,2,10,20\n2,3,15,30\n", "1-2 2-3"),

@@ -83,5 +83,5 @@ def count_pairs(ends: np.ndarray) -> tuple[int, int]:
     keys = keys if (source != target).all() else keys[source != target]
     keys.sort()
     steps = keys[1:] ^ keys[:-1]
-    both_ways = np.count_nonzero(steps == 1)
-    return both_ways, np.count_nonzero(steps > 1) + bool(len(keys)) - both_ways
+    both_ways = int((steps == 1).sum())
+    return both_ways, int((steps > 1).sum()) + bool(len(keys)) - both_ways

@@ -114,6 +114,8 @@ def read_matrix_table(table: Table, options: Options) -> Links:
     header = table.header or []
     keys = [row[0].strip() for row in table.head]
     has_keys = not is_number(keys[0]) or _has_row_names(header, keys)
+    if len(table.columns) < 2:
+        raise table.error(0, "a matrix needs several columns")
     frame = table.read([0] if has_keys else [])
     entries = []
     for column in range(has_keys, table.columns[-1] + 1):

@@ -18,6 +18,7 @@ from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.functional._assignments import as_nested_labels, checked_levels
 from neuromap_pyg.functional._flow import Flow, compute_flow
+from neuromap_pyg.metrics._labels import node_names
 
 _FORMULA = re.compile(r"(?!-\d+\Z)'*(\s*[-=+@＝＋－＠]|[\t\r\n])")
 _NOT_IN_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -84,7 +85,8 @@ def write_communities(
         raise ValueError(f"labels must be {count} integers of 0 or more, one for each node")
     flow = compute_flow(graph) if flow is None else flow
     node_flow = flow.double().node_flow if isinstance(flow, Flow) else flow
-    names = _node_names(data, count)
+    keys = node_names(data) or range(count)
+    names = [str(key.item() if isinstance(key, Tensor) else key) for key in keys]
     ids = _infomap_ids(data, names)
     if not len(names) == len(ids) == count or node_flow.shape != (count,):
         raise ValueError(f"node_names, node_ids and flow must each have the graph's {count} nodes")
@@ -122,13 +124,6 @@ def spreadsheet_text(text: str) -> str:
         ("'=1+1", '-5')
     """
     return "'" + text if _FORMULA.match(text) else text
-
-
-def _node_names(data: Any, count: int) -> list[str]:
-    keys = getattr(data, "node_names", None)
-    if keys is None:
-        keys = data.nodes if hasattr(data, "is_multigraph") else range(count)
-    return [str(key) for key in (keys.tolist() if hasattr(keys, "tolist") else keys)]
 
 
 def _infomap_ids(data: Any, names: list[str]) -> Sequence[str | int]:

@@ -3,12 +3,15 @@
 import io
 import warnings
 import zipfile
+import zlib
 from importlib.util import find_spec
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
 
 from neuromap_pyg.datasets._files.options import Options, find_name
 from neuromap_pyg.datasets._files.text import GraphFileError, check_unpacked_size, read_bytes
+
+# What unpacking and parsing a damaged workbook raises.
+_DAMAGED = zipfile.BadZipFile, zlib.error, SyntaxError, ValueError, TypeError, LookupError, OSError
 
 
 def parquet_as_csv(path: Path, options: Options) -> bytes:
@@ -45,7 +48,7 @@ def xlsx_as_csv(path: Path, options: Options, usual_sheet: str) -> bytes:
             book = pd.read_excel(
                 content, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
             )
-    except (zipfile.BadZipFile, ParseError, ValueError, LookupError, OSError) as error:
+    except _DAMAGED as error:
         raise GraphFileError(f"{path}: not a valid xlsx workbook: {error}") from None
     names = [name for name, sheet in book.items() if sheet.shape[1] > 1]
     usual = 0 if len(names) == 1 else find_name(names, [usual_sheet])
