@@ -149,11 +149,15 @@ def test_broken_and_ambiguous_files_name_the_line_and_cause(file, text, message)
         ("a likes b\n", {"target": 2, "weight": False}, ("a", "b", 1)),
         ("n,y,x\n3,b,a\n", {"source": "x", "target": "y", "weight": "n"}, ("a", "b", 3)),
         ("a,ë\n".encode("utf-16"), {"encoding": "utf-16"}, ("a", "ë", 1)),
-        ("a b 1e-60\n", {}, ("a", "b", 1e-60)),
     ],
 )
 def test_options_settle_what_the_file_cannot(file, text, options, edge):
     assert arcs(read_graph(file(text), directed=True, **options)) == {edge: 1}
+
+
+def test_weights_beyond_float32_keep_their_value(file):
+    weight = read_graph(file("a b 1e-60\nb c 1e60\n"), directed=True).edge_weight
+    assert weight.tolist() == pytest.approx([1e-60, 1e60], rel=1e-15, abs=0)  # pandas 2: 1 ulp
 
 
 def test_the_summary_says_what_was_guessed(file):

@@ -103,11 +103,11 @@ def _refuse_uneven_rows(table: Table, options: Options) -> None:
         return
     first, *rest = ([cell for cell in row if cell.strip()] for row in table.head)
     widths = {len(row) for row in rest}
-    if len(widths) > 2:
+    if len(widths) > 2 or len(first) > max(widths, default=len(first)) + 2:
         raise GraphFileError(
-            f"{table.path}: its rows have {min(widths)} to {max(widths)} fields, as in an "
-            "adjacency list or a METIS file, which are not read; write one edge to a row, with "
-            "quotes around names that hold the separator"
+            f"{table.path}: its rows have from {min(widths)} to {max(len(first), *widths)} fields, "
+            "as in an adjacency list or a METIS file, which are not read; write one edge to a row, "
+            "with quotes around names that hold the separator"
         )
     is_odd = len(widths) == 1 and len(first) not in widths
     if (is_odd or (len(first) == 1 and 2 in widths)) and "".join(first).isdecimal():
@@ -191,10 +191,8 @@ def _weight_column(
     if _KONECT.match(table.preamble) and options.weight is None:
         return after if after in others else None
     # Row names and row numbers, as pandas and R write them, are no weights.
-    if 0 in others:
-        is_counter = frame[0].dtype == np.int64 and (frame[0].diff()[1:] == 1).all()
-        if is_counter or (table.header and not table.header[0]):
-            others.remove(0)
+    if 0 in others and (table.counts_rows(frame, 0) or (table.header and not table.header[0])):
+        others.remove(0)
     columns = {table.key(column): frame[column] for column in others}
     key = choose_weights(table.path, columns, links.ends, options, third)
     return None if key is None else others[list(columns).index(key)]

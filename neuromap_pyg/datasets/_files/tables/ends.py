@@ -97,13 +97,16 @@ def _has_doubtful_names(table: Table, spare: list[int]) -> bool:
 
 def refuse_likelier_ends(table: Table, frame: Any, columns: list[int], links: Links) -> None:
     """Refuse rows like "time i j", where two other columns share far more names than the ends."""
-    others = [column for column in table.columns if column not in columns]
-    if not others:
+    others = [column for column in table.columns if column > max(columns)]
+    if not others or len(frame) < 3:
         return
     sources, targets = links.used_by_side()
     shared = (sources & targets).mean()
-    if shared >= 0.1 and sources.sum() < len(frame):  # neither two-sided, nor numbered rows
+    # Row numbers share many names with the nodes by chance.
+    is_counter = len(frame) >= 10 and table.counts_rows(frame, columns[0])
+    if shared >= 0.1 and not is_counter:
         return
+    enough = max(0.25, 0.8 * shared)
     # The second column may also be the stranger, as in "1 likes 2".
     alike = len({links.names[end].isdecimal() for end in links.ends[:, 0]}) == 1
     for end in columns[1:] if alike else columns:
@@ -112,7 +115,7 @@ def refuse_likelier_ends(table: Table, frame: Any, columns: list[int], links: Li
             cells = set(map(str, frame[other].unique().tolist()))
             common = len(names & cells)
             differs = (frame[end].head(100).astype(str) != frame[other].head(100).astype(str)).any()
-            if differs and common > max(1, max(0.3, 2 * shared) * len(names | cells)):
+            if differs and common > max(1, enough * len(names | cells)):
                 pair = [table.key(column) for column in sorted([end, other])]
                 raise table.error(
                     0,

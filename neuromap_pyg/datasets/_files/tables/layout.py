@@ -99,7 +99,7 @@ def _above_row_names(row: list[str], below: list[list[str]], quoted: bool) -> li
     is_short = bool(row[0]) and all(len(cells) == len(row) + 1 for cells in below)  # as R writes it
     header = ["", *row] if is_short else row
     corner, *names = header
-    if len(set(keys)) < len(keys) or len(names) < 2:
+    if len(set(keys)) < len(keys) or len(names) < 2 or is_number(corner):
         return None
     is_complete = len(keys) == len(names) or len(keys) >= SAMPLE_LINES - _MAX_TITLE_LINES
     if is_complete and len(keys) > 2 and set(keys) <= set(names):  # a square matrix

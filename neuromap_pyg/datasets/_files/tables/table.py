@@ -87,6 +87,10 @@ class Table:
             raise self.error((weight < 0).argmax(), f"the weight is negative, {NO_STRENGTH}")
         return weight
 
+    @staticmethod
+    def counts_rows(frame: Any, column: int) -> bool:
+        return frame[column].dtype == np.int64 and bool((frame[column].diff()[1:] == 1).all())
+
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The line on which each row starts, and its cells. Slow: for finding faults."""
         lines = io.BytesIO(self.text)
