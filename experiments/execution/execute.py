@@ -1,6 +1,7 @@
 """Run one cell in this process."""
 
 import json
+import os
 import sys
 import traceback
 import warnings
@@ -11,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from threadpoolctl import threadpool_limits
 
+from neuromap_pyg._kernels.runtime.resources import cpu_limit
 from neuromap_pyg.clustering.base import resolve_device
 
 from ..build import NotApplicable, build, dataset_options
@@ -21,10 +24,18 @@ from .provenance import environment
 from .stopwatch import Clock, Stopwatch
 
 
-def prepare_process(code_paths: list[str], threads: int | None = None) -> None:
+def prepare_process(code_paths: list[str], threads: int | None, workers: int = 1) -> None:
+    """By default the `workers` share the cores that the job may use."""
     sys.path.extend(path for path in code_paths if path not in sys.path)
-    if threads is not None:
-        torch.set_num_threads(threads)
+    if threads is None and "OMP_NUM_THREADS" in os.environ:
+        return
+    if threads is None:
+        cores = min(torch.get_num_threads(), cpu_limit())  # torch counts the host's physical ones
+        threads = max(cores // workers, 1)
+    torch.set_num_threads(threads)
+    threadpool_limits(threads)
+    for library in ("OMP", "MKL", "OPENBLAS"):  # for those that a method loads later
+        os.environ[f"{library}_NUM_THREADS"] = str(threads)
 
 
 def execute(cell: Cell, files: Path | None, clock: Clock = lambda used: None) -> Record:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import math
-import os
 import sys
 import time
 from collections import deque
@@ -34,7 +33,8 @@ class Runner:
         """Save each cell's record as it finishes."""
         if self.workers == 0:
             self._run_here(cells, progress)
-        else:
+        elif cells:
+            self.workers = min(self.workers, len(cells))  # idle ones would take cores away
             asyncio.run(self._run_on_workers(deque(cells), progress))
 
     def _run_here(self, cells: list[Cell], progress: Progress) -> None:
@@ -83,17 +83,11 @@ class Runner:
                 _stop(process)
 
     def _start_worker(self) -> psutil.Popen:
-        environment = dict(os.environ)
-        threads = self.threads
-        if threads is None and self.workers > 1 and "OMP_NUM_THREADS" not in environment:
-            threads = max((psutil.cpu_count(logical=False) or 1) // self.workers, 1)
-        if threads is not None:
-            for library in ("OMP", "MKL", "OPENBLAS"):
-                environment[f"{library}_NUM_THREADS"] = str(threads)
+        settings = {"code_paths": self.code_paths, "threads": self.threads, "workers": self.workers}
         # -P: a file in the user's folder must not hide an installed module of its name.
-        command = [sys.executable, "-P", "-m", f"{__package__}.worker", *self.code_paths]
+        command = [sys.executable, "-P", "-m", f"{__package__}.worker", json.dumps(settings)]
         with self.store.open_log() as log:
-            return psutil.Popen(command, stdin=PIPE, stdout=PIPE, stderr=log, env=environment)
+            return psutil.Popen(command, stdin=PIPE, stdout=PIPE, stderr=log)
 
     async def _outcome(self, process: psutil.Popen, cell: Cell) -> Record:
         """Hand a cell to a worker, whose replies start and stop the clock until its outcome."""

@@ -34,7 +34,7 @@ def serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     from .execute import execute, prepare_process  # only now: it takes seconds, and may print
 
-    prepare_process(sys.argv[1:])
+    prepare_process(**json.loads(sys.argv[1]))
     begun = time.time()
     while True:
         request = json.loads(pending.get())

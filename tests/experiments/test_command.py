@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import networkx
 import numpy as np
 import psutil
 import pytest
+import torch
 from sklearn.metrics import adjusted_mutual_info_score
 
 pytest.importorskip("hydra")
@@ -119,6 +121,22 @@ def test_stop_after_ends_the_workers(command, seconds):
     assert run.status == 1
     assert "3 results are still to do" in run.text
     assert not any("execution.worker" in str(p.cmdline()) for p in psutil.Process().children())
+
+
+@pytest.mark.parametrize(
+    ("quota", "threads", "workers", "expected"),
+    [(6, None, 1, 6), (6, None, 4, 1), (128, None, 2, 32), (6, 8, 2, 8)],
+)
+def test_workers_share_the_jobs_cores(monkeypatch, quota, threads, workers, expected):
+    chosen = []
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(execute, "cpu_limit", lambda: quota)
+    monkeypatch.setattr(execute, "threadpool_limits", chosen.append)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 64)
+    monkeypatch.setattr(torch, "set_num_threads", chosen.append)
+    execute.prepare_process([], threads, workers)
+    assert chosen == [expected, expected]
+    assert os.environ["OMP_NUM_THREADS"] == str(expected)
 
 
 def test_a_sweep_has_one_report_and_one_status(command):
