@@ -66,9 +66,12 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
         (files / name).unlink(missing_ok=True)
     np.save(files / "labels.npy", labels.numpy())
     if {"answer", "table"} & set(cell.outputs):
-        formats: dict[str, Any] = {} if "answer" in cell.outputs else {"formats": ["csv"]}
-        assignments = getattr(method, "assignments_", None)
-        datasets.write_communities(files, data, labels, assignments=assignments, **formats)
+        extras: dict[str, Any] = {"assignments": getattr(method, "assignments_", None)}
+        if is_tree:
+            extras["levels"] = levels
+        if "answer" not in cell.outputs:
+            extras["formats"] = ["csv"]
+        datasets.write_communities(files, data, labels, **extras)
     if "picture" in cell.outputs:
         from .pictures import draw_result, draw_transform  # Matplotlib takes time and memory
 

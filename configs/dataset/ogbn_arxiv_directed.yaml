@@ -1,0 +1,5 @@
+defaults:
+  - ogbn_arxiv
+  - _self_
+
+undirected: false
