@@ -11,7 +11,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
 _INPUT_FILES = ("dataset.path", "dataset.labels", "dataset.features")
-_PATHS = (*_INPUT_FILES, "data_root", "output")
+_PATHS = (*_INPUT_FILES, "data_root", "output", "hydra.run.dir", "hydra.sweep.dir")
 _TEXTS = (*_PATHS, "dataset.separator", "dataset.decimal", "dataset.comments", "report.title")
 _OPTIONS = ("dataset.", "method.", "transform.", "model.")
 
@@ -43,7 +43,10 @@ def as_override(argument: str, sweeping: bool = False) -> str:
     if not equals or not (name in _TEXTS or name.startswith(_OPTIONS)):
         return argument
     key = f"++{name}" if name.startswith(_OPTIONS) else key
-    if name in _PATHS and value != "null" and os.path.exists(os.path.expanduser(value)):
+    if value.startswith("~/"):  # shells leave it alone after a key with a dot
+        value = os.path.expanduser(value)
+    if name in _PATHS and value != "null" and os.path.exists(value):
+        value = os.path.abspath(value) if value.startswith("~") else value  # no user's home
         # In the name of a file that exists, `${` starts no interpolation.
         literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
         return f"{key}={_quoted(literal)}"

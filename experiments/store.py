@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from .cell import FILE_NAMES, Cell
 from .execution.sources import Sources, are_current, digest, package_sources
@@ -94,13 +94,13 @@ class Store:
                 break
         return [self._write_as_own(path, by_suffix[path.suffix]) for path in paths]
 
-    def open_log(self) -> BinaryIO:
+    def log(self) -> Path:
         """`workers.log`, to append to; its first line tells it from a user's file."""
         paths = self._numbered("workers.log")
         path = next(path for path in paths if not os.path.lexists(path) or _is_log(path))
         if not path.exists():
             _write_atomically(path, _LOG_HEADING)
-        return path.open("ab")
+        return path
 
     def is_own(self, path: Path) -> bool:
         if path.is_symlink() or not path.is_file() or not self.written_list.exists():

@@ -86,7 +86,7 @@ class Runner:
         settings = {"code_paths": self.code_paths, "threads": self.threads, "workers": self.workers}
         # -P: a file in the user's folder must not hide an installed module of its name.
         command = [sys.executable, "-P", "-m", f"{__package__}.worker", json.dumps(settings)]
-        with self.store.open_log() as log:
+        with self.store.log().open("ab") as log:
             return psutil.Popen(command, stdin=PIPE, stdout=PIPE, stderr=log)
 
     async def _outcome(self, process: psutil.Popen, cell: Cell) -> Record:
@@ -111,7 +111,9 @@ class Runner:
             return outcome | {"status": "timeout", "message": text, "time_limit": self.time_limit}
         process.communicate()
         code = process.returncode
-        hint = "killed, most likely for lack of memory" if code == -9 else "see workers.log"
+        hint = f"see {self.store.log().name}"
+        if code == -9:
+            hint = "killed, most likely for lack of memory"
         return {"status": "failed", "message": f"its process ended with status {code} ({hint})"}
 
     def _deadline(self, used_seconds: float | None) -> float | None:

@@ -58,6 +58,7 @@ def test_hydras_grammar_still_holds():
     "name",
     [
         "a_$x_$y.csv",
+        "~lock.csv",
         "${a}\\${b}.csv",
         "'s {1}, ???.csv",
         "図 $\\z$.csv",
@@ -89,6 +90,8 @@ def test_a_tilde_is_the_home_folder(command, monkeypatch, tmp_path, mode):
     assert command("dataset.path=~/edges.csv", METHOD, *mode, output="~/run").status == 0
     assert Path("home/run/results.csv").exists()
     assert not Path("~").exists()
+    for key in ("method.scale.checkpoint", "hydra.run.dir"):
+        assert parsed(f"{key}=~/a b").value() == str(tmp_path / "home" / "a b")
 
 
 @pytest.mark.usefixtures("no_charts")
