@@ -358,6 +358,8 @@ def test_real_files_have_their_published_counts(real_data, name, labels, facts):
         ("1 30 7 a\n2 40 8 b\n", None, [[30, 7], [40, 8]]),
         ("id,house\n1,0\n2,1\n", "id,House,age\n1,0,30\n2,1,40\n", [[30], [40]]),
         ("id,class\n1,0\n2,1\n", "id,x,y\n1,3,5\n2,4,6\n", [[3, 5], [4, 6]]),
+        (",0\n1,0\n2,1\n", ",0,1\n1,3,5\n2,4,6\n", [[3, 5], [4, 6]]),
+        ('"","x"\n"1",0\n"2",1\n', "id,x,z\n1,3,5\n2,4,6\n", [[3, 5], [4, 6]]),
         ("1 0\n2 1\n", "1 3 5\n2 4 6\n", [[3, 5], [4, 6]]),
         ('"age" "y"\n"1" 30 0\n"2" 40 1\n', None, [[30], [40]]),
     ],
@@ -401,7 +403,8 @@ BACK = [(target, source) for source, target in ONCE]
 def test_a_stray_line_does_not_make_a_graph_directed(file, rows, directed, num_arcs, weight):
     path = file("".join(f"{source} {target}{weight}\n" for source, target in rows))
     data = read_graph(path)
-    assert (data.is_directed(), data.num_edges) == (directed, num_arcs)
+    assert data.is_directed() == directed
+    assert sum(arc[2] for arc in arcs(data).elements()) == num_arcs * float(weight or 1)
     assert read_graph(path, directed=True).num_edges == len(rows)
 
 

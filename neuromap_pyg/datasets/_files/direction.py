@@ -20,7 +20,9 @@ def orient(links: Links, directed: bool | None) -> tuple[bool, str]:
     both_ways, one_way = count_pairs(links.ends)
     if one_way <= _STRAY * both_ways and both_ways and _repair_symmetry(links):
         return False, "nearly every link is listed both ways"
-    if stated is None:
+    if stated is None and links.sides is not None and not both_ways:
+        reason = "its links join the two kinds"
+    elif stated is None:
         if both_ways > _STRAY * one_way:
             return (
                 True,
@@ -35,20 +37,19 @@ def orient(links: Links, directed: bool | None) -> tuple[bool, str]:
 
 
 def _repair_symmetry(links: Links) -> bool:
-    """Add what the reverse of a few links lacks. False if they are more than a few."""
+    """Give both directions the larger weight, if they differ for only a few pairs."""
     weight = np.ones(links.ends.shape[1], int) if links.weight is None else links.weight
     matrix = scipy.sparse.csr_array((weight, tuple(links.ends)), shape=(len(links.names),) * 2)
-    lacking = (matrix.T - matrix).maximum(0).tocoo()
-    lacking.eliminate_zeros()
-    if 2 * lacking.nnz > _STRAY * matrix.nnz:
+    unequal = (matrix != matrix.T).nnz
+    if unequal > _STRAY * matrix.nnz:
         return False
-    added = np.stack(lacking.coords)
+    repaired = matrix.maximum(matrix.T).tocoo()
+    links.ends = np.stack(repaired.coords, dtype=np.int64)
     if links.weight is None:
-        added = added.repeat(lacking.data, axis=1)
+        links.ends = links.ends.repeat(repaired.data, axis=1)
     else:
-        links.weight = np.concatenate([weight, lacking.data])
-    links.ends = np.concatenate([links.ends, added], axis=1)
-    links.notes.append(f"completed the reverse of some links ({lacking.nnz:,})")
+        links.weight = repaired.data
+    links.notes.append(f"made the two directions of some pairs equal ({unequal // 2:,})")
     return True
 
 

@@ -93,10 +93,13 @@ def is_matrix(table: Table, options: Options) -> bool:
         return True
     if find_name(header, [SOURCE]) is not None:
         return False
-    if header and ((not header[0] and not is_number(keys[0])) or (is_hollow and size > 3)):
+    has_two_kinds = header and not header[0] and not is_number(keys[0])
+    has_only_column_names = header and is_hollow and size > 3
+    if has_two_kinds or has_only_column_names:
         return True
+
     is_binary = len(rows) > 2 and cells <= {"0", "1", "0.0", "1.0"} and (has_keys or is_square)
-    is_full = header or all(row[table.columns[-1]] for row in rows)
+    is_full = header or all(row[table.columns[-1]] for row in rows)  # unlike an adjacency list
     is_wide = size > 4 and len(rows) > 1 and not named_ends(header)
     if not (is_full and (is_hollow or is_binary or is_wide)):
         return False

@@ -1,6 +1,7 @@
 """A user's own graph, from a file."""
 
 import os
+import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -172,7 +173,8 @@ def _add_node_tables(
         facts = _add_classes(data, class_table.classes(len(links.names)))
         class_keys = [class_table.table.key(column) for column in class_table.class_columns()]
         if feature_table is None or feature_table.table.text != class_table.table.text:
-            class_keys = [key for key in class_keys if isinstance(key, str)]
+            # Positions, and the names that pandas and R make up, say nothing of another file.
+            class_keys = [key for key in class_keys if not re.fullmatch(r"V?\d+|x", str(key))]
     elif attribute:
         values = links.attributes[attribute]
         cells = np.array(values + [""] * (len(links.names) - len(values)), object)

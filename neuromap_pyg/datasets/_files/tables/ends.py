@@ -17,7 +17,8 @@ TARGET = (
     f"{_NODE}(target|tgt|trg|dst|dest|destination|to|end(?=.)|receiver|recipient|cited){_NODE}"
     "|(node|id)[2b]"
 )
-_NO_NODES = "|x|id|index|edgeid|unnamed0|t|time(stamp)?|date(time)?"
+_ROW_IDS = "|x|id|index|edgeid|unnamed0"
+_TIMES = "t|time(stamp)?|date(time)?"
 _PAIR_ENDINGS = {"12", "ab", "uv", "ij", "xy"}
 # Roles among nodes of one kind.
 _ROLES = re.compile(
@@ -64,8 +65,11 @@ def choose_ends(table: Table, options: Options) -> tuple[list[int], bool]:
     if not isinstance(options.weight, bool | None):
         weights = table.column(options.weight)
     spare = [column for column in table.columns if column not in (*ends, weights)]
-    if header and len(spare) > 2 and re.fullmatch(_NO_NODES, plain(header[spare[0]])):
-        spare.pop(0)
+    if header and len(spare) > 2:
+        name = plain(header[spare[0]])
+        is_row_id = re.fullmatch(_ROW_IDS, name) and (not name or _never_repeats(table, spare[0]))
+        if is_row_id or re.fullmatch(_TIMES, name):
+            spare.pop(0)
     guessed = ends == [None, None]
     if guessed and (len(spare) > 4 or (len(spare) > 2 and _has_doubtful_names(table, spare))):
         raise GraphFileError(
@@ -84,15 +88,19 @@ def choose_ends(table: Table, options: Options) -> tuple[list[int], bool]:
     return [source, target], guessed
 
 
+def _never_repeats(table: Table, column: int) -> bool:
+    cells = [row[column] for row in table.head if row[column:]]
+    return len(set(cells)) == len(cells)
+
+
 def _has_doubtful_names(table: Table, spare: list[int]) -> bool:
     """Whether only one end is named as such, or the first column may hold the rows' own ids."""
     if not table.header:
         return False
     names = [table.header[column] for column in spare[:2]]
-    keys = [row[spare[0]] for row in table.head if row[spare[0] :]]
-    are_row_ids = plain(names[0]).endswith("id") and len(set(keys)) == len(keys) > 2
+    are_row_ids = plain(names[0]).endswith("id") and _never_repeats(table, spare[0])
     half_named = find_name(table.header, [SOURCE, TARGET]) is not None
-    return half_named or (are_row_ids and may_be_two_kinds(names))
+    return half_named or (are_row_ids and len(table.head) > 2 and may_be_two_kinds(names))
 
 
 def refuse_likelier_ends(table: Table, frame: Any, columns: list[int], links: Links) -> None:

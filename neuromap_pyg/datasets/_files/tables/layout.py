@@ -31,9 +31,9 @@ def find_table(
     rows = [_cells(line, separator) for line in lines]
     width = _usual_width(rows)
 
-    first, header = (
-        (0, None) if options.header is False else _header(sample, rows, width, options, is_header)
-    )
+    first, header = 0, None
+    if options.header is not False:
+        first, header = _header(sample, rows, width, options, is_header)
     if first == len(rows):
         raise GraphFileError(f"{path}: there are no rows of data below the header")
     notes = []
@@ -69,13 +69,12 @@ def _header(
     is_header: Callable[[list[str]], bool],
 ) -> tuple[int, list[str] | None]:
     """Which of `rows` is the first of data, and the header above it if there is one."""
-    for index in range(min(len(rows) - 1, _MAX_TITLE_LINES)):
-        if len(rows[index]) > 1 and len(rows[index]) >= width - 1:
-            quoted = sample[index + 1][0].startswith(b'"')
-            if header := _above_row_names(rows[index], rows[index + 1 :], quoted):
-                return index + 1, header
-            if index or len(rows[index]) > 2 or width < 4:
-                break
+    top = range(min(len(rows) - 1, _MAX_TITLE_LINES))
+    index = next((index for index in top if len(rows[index]) >= max(width - 1, 2)), None)
+    if index is not None:
+        quoted = sample[index + 1][0].startswith(b'"')
+        if header := _above_row_names(rows[index], rows[index + 1 :], quoted):
+            return index + 1, header
 
     first = _first_data_row(rows, width, is_header)
     if 0 < first < len(rows):
@@ -99,7 +98,7 @@ def _above_row_names(row: list[str], below: list[list[str]], quoted: bool) -> li
     is_short = bool(row[0]) and all(len(cells) == len(row) + 1 for cells in below)  # as R writes it
     header = ["", *row] if is_short else row
     corner, *names = header
-    if len(set(keys)) < len(keys) or len(names) < 2 or is_number(corner):
+    if len(set(keys)) < len(keys) or is_number(corner):
         return None
     is_complete = len(keys) == len(names) or len(keys) >= SAMPLE_LINES - _MAX_TITLE_LINES
     if is_complete and len(keys) > 2 and set(keys) <= set(names):  # a square matrix
@@ -107,7 +106,8 @@ def _above_row_names(row: list[str], below: list[list[str]], quoted: bool) -> li
     are_names = not any(map(is_number, names)) or names == list(map(str, range(len(names))))
     if corner or not are_names:
         return None
-    counted = keys in [[str(start + i) for i in range(max(len(keys), 3))] for start in (0, 1)]
+    starts = [0] if names[0] == "0" else [0, 1]  # pandas counts from 0, and R from 1
+    counted = keys in [[str(start + i) for i in range(max(len(keys), 3))] for start in starts]
     rest_are_numbers = all(is_number(cell) for cells in below for cell in cells[1:])
     by_r = quoted and (rest_are_numbers or "".join(keys).isdecimal())
     return header if not is_short or counted or by_r else None

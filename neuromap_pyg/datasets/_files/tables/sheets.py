@@ -10,8 +10,9 @@ from pathlib import Path
 from neuromap_pyg.datasets._files.options import Options, find_name
 from neuromap_pyg.datasets._files.text import GraphFileError, check_unpacked_size, read_bytes
 
-# What unpacking and parsing a damaged workbook raises.
-_DAMAGED = zipfile.BadZipFile, zlib.error, SyntaxError, ValueError, TypeError, LookupError, OSError
+# What unpacking a damaged workbook raises, and what parsing it does.
+_UNPACKING = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError
+_PARSING = SyntaxError, ValueError, TypeError, LookupError
 
 
 def parquet_as_csv(path: Path, options: Options) -> bytes:
@@ -40,7 +41,7 @@ def xlsx_as_csv(path: Path, options: Options, usual_sheet: str) -> bytes:
     content = io.BytesIO(read_bytes(path, options))
     try:
         size = sum(part.file_size for part in zipfile.ZipFile(content).infolist())
-    except zipfile.BadZipFile:
+    except _UNPACKING:
         raise GraphFileError(f"{path}: not an xlsx workbook, or one with a password") from None
     check_unpacked_size(path, size, options)
     try:
@@ -48,7 +49,7 @@ def xlsx_as_csv(path: Path, options: Options, usual_sheet: str) -> bytes:
             book = pd.read_excel(
                 content, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
             )
-    except _DAMAGED as error:
+    except (*_UNPACKING, *_PARSING) as error:
         raise GraphFileError(f"{path}: not a valid xlsx workbook: {error}") from None
     names = [name for name, sheet in book.items() if sheet.shape[1] > 1]
     usual = 0 if len(names) == 1 else find_name(names, [usual_sheet])
