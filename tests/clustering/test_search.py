@@ -3,10 +3,12 @@ import math
 
 import pytest
 import torch
+from sklearn.datasets import make_blobs
+from sklearn.neighbors import kneighbors_graph
 
 from neuromap_pyg.clustering import Infomap, MapEquationSearch, search_hierarchy, search_modules
 from neuromap_pyg.clustering._search.moves import _rough_slope
-from neuromap_pyg.datasets import lfr_graph
+from neuromap_pyg.datasets import lfr_graph, load_graph, read_graph
 from neuromap_pyg.functional import codelength, compute_flow
 from tests.graphs import random_graph
 
@@ -99,6 +101,27 @@ def test_is_no_worse_than_infomap(directed, mu):
     pytest.importorskip("infomap")
     data = lfr_graph(1200, 10, 50, mu, directed=directed, seed=3)
     assert MapEquationSearch().fit(data).codelength_ <= 1.001 * Infomap().fit(data).codelength_
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("spread", [1, 5], ids=["apart", "touching"])
+def test_merges_the_pieces_of_a_blob_all_at_once(directed, spread):
+    points, blobs = make_blobs(1500, 20, centers=5, cluster_std=spread, random_state=0)
+    matrix = kneighbors_graph(points, 15)
+    flow = compute_flow(matrix if directed else matrix + matrix.T)
+    planted = codelength(flow, torch.from_numpy(blobs))
+    assert max(codelength(flow, search_modules(flow, seed=s)) for s in range(100)) < 1.001 * planted
+
+
+@pytest.mark.parametrize("name", ["photo", "email-eu-core"])
+def test_no_seed_is_longer_than_infomaps_best_of_ten(name, real_data, data_root):
+    pytest.importorskip("infomap")
+    if name == "photo":
+        data = load_graph(name, data_root("amazon").parent, download=False)
+    else:
+        data = read_graph(real_data / name / "email-Eu-core.txt.gz")
+    worst = max(MapEquationSearch(seed=seed).fit(data).codelength_ for seed in range(100))
+    assert worst < 1.001 * Infomap(trials=10).fit(data).codelength_
 
 
 @pytest.mark.parametrize("start", ["one", "random", "halves", "singles", "optimum"])

@@ -1,6 +1,7 @@
 """A graph of flows as the search sees it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse
@@ -9,8 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from neuromap_pyg._kernels.runtime.threads import array
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.weights import kernel_weights
-from neuromap_pyg.clustering._search.contraction import contract_links, sum_modules
-from neuromap_pyg.clustering._search.modules import MODULE, Adjacency, Partition
+from neuromap_pyg.clustering._search.contraction import contract_links, set_costs, sum_modules
+from neuromap_pyg.clustering._search.modules import MODULE, Adjacency, Partition, xlogx
 from neuromap_pyg.functional._flow import Flow
 
 
@@ -50,6 +51,11 @@ class Level:
     def __len__(self) -> int:
         return len(self.nodes)
 
+    @cached_property
+    def entropy(self) -> float:
+        """What the codelength adds to a partition's costs."""
+        return -xlogx(self.nodes["flow"]).sum() - xlogx(self.group_exit).sum()
+
     def singletons(self) -> Partition:
         labels = np.arange(len(self), dtype=np.uint32)
         return self._partition(labels, self.nodes.take(labels))
@@ -79,10 +85,17 @@ class Level:
 
     def as_index_entries(self) -> "Level":
         """These modules as the codebook above them sees them: named whenever they are entered."""
+        return self._with_flow(self.nodes["enter"])
+
+    def at_markov_time(self, factor: float) -> "Level":
+        """Less flow on the nodes ranks partitions as more flow on the links does."""
+        return self._with_flow(self.nodes["flow"] / factor)
+
+    def _with_flow(self, flow: np.ndarray) -> "Level":
         nodes = self.nodes.copy()
-        nodes["flow"] = nodes["enter"]
-        recosted = replace(self, nodes=nodes).partition(np.arange(len(self))).modules
-        return replace(self, nodes=recosted)
+        nodes["flow"] = flow
+        set_costs(nodes)
+        return replace(self, nodes=nodes)
 
     def within(self, labels: np.ndarray) -> "Level":
         """Without the links between different labels, whose flow still counts as leaving."""

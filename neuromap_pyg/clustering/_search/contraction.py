@@ -30,6 +30,11 @@ def sum_modules(
         module.exit += node.exit - inside
         module.enter += node.enter - inside
         count_in(module, node, 1)
+    set_costs(modules)
+
+
+@kernel
+def set_costs(modules: np.ndarray) -> None:
     for module in modules:
         module.cost = module_cost(module)
 

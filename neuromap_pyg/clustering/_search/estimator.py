@@ -163,7 +163,7 @@ def _search(
         search = TwoLevelSearch(random.Random(trial << 32 | seed), tolerance)
         found = search.best_partition(leaves, start)
         if not hierarchy:
-            return found.costs().sum(), [compact(found.labels)]
+            return found.cost(), [compact(found.labels)]
         tree = best_tree(search, leaves, compact(found.labels))
         return tree.cost, tree.parents
 

@@ -61,6 +61,9 @@ class Partition(NamedTuple):
         inner = np.bincount(self.modules["group"], self.modules["cost"], len(self.index_rates))
         return inner + xlogx(self.index_rates)
 
+    def cost(self) -> float:
+        return self.costs().sum()
+
 
 @kernel
 def xlogx(x: Any) -> Any:

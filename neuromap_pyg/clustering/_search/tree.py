@@ -63,13 +63,12 @@ class Tree:
 def best_tree(search: TwoLevelSearch, leaves: Level, labels: np.ndarray) -> Tree:
     """Insert levels into the two-level partition `labels` for as long as one pays."""
     best = Tree([leaves], [labels])
-    entropy = -xlogx(leaves.nodes["flow"]).sum()
     while True:
-        enough = 0.2 * search.tolerance * (best.cost + entropy) + ROUNDING
+        enough = 0.2 * search.tolerance * (best.cost + leaves.entropy) + ROUNDING
         for depth in range(len(best.parents), -1, -1):
             tree = best.with_level(search, depth, insert=True)
             added = tree.cost - best.cost
-            if abs(added) > ROUNDING and added < _PROMISING * (best.cost + entropy):
+            if abs(added) > ROUNDING and added < _PROMISING * (best.cost + leaves.entropy):
                 tree = _settled(search, tree, depth, enough)
             if tree.cost < best.cost - enough:
                 best = tree

@@ -2,12 +2,13 @@
 
 import random
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from neuromap_pyg.clustering._search.coarse_graph import Level, compact
 from neuromap_pyg.clustering._search.contraction import adopt_labels, permutation
-from neuromap_pyg.clustering._search.modules import ANYWHERE, Partition, xlogx
+from neuromap_pyg.clustering._search.modules import ANYWHERE, TINY, Partition, xlogx
 from neuromap_pyg.clustering._search.moves import move_nodes
 
 ROUNDING = 1e-11
@@ -15,6 +16,10 @@ _MAX_CYCLES = 100
 # Modules change in size too, which no link reports. So each cycle takes this share of a node's
 # exit and enter flow off its slack, and close calls are made again.
 _DRIFT = 0.15
+# Markov times at which modules are divided again, and at which unions of them are proposed.
+_SHORT_TIME, _LONG_TIME = 0.8, 1.5
+# The share of a graph's flow from which a module may have swallowed a community.
+_DOMINANT = 0.2
 
 
 @dataclass
@@ -23,6 +28,7 @@ class TwoLevelSearch:
 
     The first cycle contracts whole modules, as the Louvain method does. Later ones contract parts
     of modules, as the Leiden method does, so that a part can join another module or split off.
+    What no such move reaches is tried last: to merge many modules, and to divide a dominant one.
     """
 
     rng: random.Random
@@ -30,45 +36,84 @@ class TwoLevelSearch:
 
     def best_partition(self, level: Level, start: np.ndarray | None = None) -> Partition:
         """From single nodes, or from the labels `start`, which the result is never worse than."""
+        slack = np.zeros(len(level))
         if start is None:
-            found, slack = self._agglomerated(level)
-            return self._or_undivided(level, self._improved(level, found, slack))
+            found = self._agglomerated(level, level.singletons(), slack)
+            return self._divided(level, self._merged(level, self._improved(level, found, slack)))
         # Moves alone cannot undo a start that is much too coarse.
-        pieces, _ = self._agglomerated(level.within(start))
-        found = _better(level, self._improved(level, pieces), level.partition(start))
-        if found is not pieces:
-            found = self._improved(level, found)
-        return self._or_undivided(level, found)
+        pieces = self._agglomerated(level.within(start), level.singletons(), slack)
+        pieces = self._improved(level, pieces)
+        found = _better(level, pieces, level.partition(start))
+        return self._merged(level, found if found is pieces else self._improved(level, found))
 
-    def _agglomerated(self, level: Level) -> tuple[Partition, np.ndarray]:
-        """The first cycle's partition, and each node's slack in it."""
+    def _agglomerated(self, level: Level, partition: Partition, slack: np.ndarray) -> Partition:
+        """The first cycle, which starts with the nodes that have no `slack`."""
         # Light nodes go first, so that hubs choose among modules that have formed. Later orders
         # are random, so that each cycle tries other parts.
         through = level.nodes["exit"] + level.nodes["enter"]
         quarter_octave = (through.view(np.int64) >> 50).astype(np.int16)  # a float's top bits
         order = self._order(level)
         order = order.take(quarter_octave.take(order).argsort(kind="stable"))
-        partition, slack = level.singletons(), np.zeros(len(order))
         _move(level, partition, order, slack)
         self._cycle(level, partition, order, slack, budget=0)
-        return partition, slack
+        return partition
 
     def _improved(
         self, level: Level, partition: Partition, slack: np.ndarray | None = None
     ) -> Partition:
         slack = np.zeros(len(level)) if slack is None else slack
         drift = _DRIFT * (level.nodes["exit"] + level.nodes["enter"])
-        entropy = -xlogx(level.nodes["flow"]).sum() - xlogx(level.group_exit).sum()
-        cost = partition.costs().sum()
         # In a dense graph parts keep most links, and level after level of them gains little.
         budget = (len(level.links.col) + 8 * len(level)) * 3 // 4
         for _ in range(_MAX_CYCLES):
             slack -= drift
+            before = partition.cost()
             self._cycle(level, partition, self._order(level), slack, budget)
-            before, cost = cost, partition.costs().sum()
-            if before - cost <= self.tolerance * abs(cost + entropy) + ROUNDING:
+            if not self._saves(level, before, partition.cost()):
                 break
         return partition
+
+    def _divided(self, level: Level, found: Partition) -> Partition:
+        """With the dominant modules searched again from single nodes, if that is shorter.
+
+        Such a module draws in a neighbouring community node by node, and no part of that gains by
+        leaving alone. At a shorter Markov time the community forms before it is drawn in.
+        """
+        group = level.nodes["group"]
+        group_flow = np.bincount(group, level.nodes["flow"])
+        freed = found.modules["flow"][found.labels] > _DOMINANT * group_flow[group]
+        if not freed.any():
+            return found
+        brief, slack = level.at_markov_time(_SHORT_TIME), np.where(freed, 0.0, np.inf)
+        start = _mixed(brief, found.labels, np.arange(len(level)), freed)
+        pieces = self._agglomerated(brief, start, slack)
+        divided = level.partition(pieces.labels)
+        self._cycle(level, divided, self._order(level), np.where(freed, 0.0, TINY), budget=0)
+        divided = self._merged(level, divided)
+        if self._saves(level, found.cost(), divided.cost()):
+            divided = self._improved(level, divided)
+        return _better(level, found, divided)
+
+    def _merged(self, level: Level, found: Partition) -> Partition:
+        """With the unions of many modules that are shorter, though no merge of two leads there.
+
+        A longer Markov time proposes unions, and so do the components and the groups.
+        """
+        while True:
+            coarse, parent = level.contract(found)
+            long = coarse.at_markov_time(_LONG_TIME)
+            unions = self._agglomerated(long, long.singletons(), np.zeros(len(long)))
+            merged = coarse.singletons()
+            for labels in unions.labels, coarse.components(), compact(coarse.nodes["group"]):
+                merged = _merged_where_shorter(coarse, merged, labels)
+            if merged.num_modules() == len(coarse):
+                return found
+            before, found = found.cost(), level.partition(merged.labels.take(parent))
+            if not self._saves(level, before, found.cost()):
+                grown = merged.modules["size"][merged.labels] > coarse.nodes["size"]
+                _move(level, found, self._order(level), np.where(grown[parent], 0.0, TINY))
+                return found
+            found = self._improved(level, found)
 
     def _cycle(
         self, level: Level, partition: Partition, order: np.ndarray, slack: np.ndarray, budget: int
@@ -91,16 +136,8 @@ class TwoLevelSearch:
             adopt_labels(level.links, labels.take(parent), partition.labels, slack)
             _move(level, partition, order, slack)
 
-    def _or_undivided(self, level: Level, found: Partition) -> Partition:
-        """Where modules barely show, one module is shorter, yet no single merge leads there."""
-        group, exit = level.nodes["group"], level.group_exit
-        flow = np.bincount(group, level.nodes["flow"], len(exit))
-        # A group's enter flow is close to its exit flow, and equal at the top of a tree.
-        undivided = xlogx(flow + exit) - 2 * xlogx(exit) + xlogx(2 * exit)
-        if (found.costs() <= undivided + ROUNDING).all():
-            return found
-        found = _better(level, found, self._improved(level, level.partition(level.components())))
-        return _better(level, found, level.partition(compact(group)))
+    def _saves(self, level: Level, before: float, after: float) -> bool:
+        return before - after > self.tolerance * abs(after + level.entropy) + ROUNDING
 
     def _order(self, level: Level) -> np.ndarray:
         return permutation(len(level.nodes), self.rng.getrandbits(63))
@@ -133,5 +170,31 @@ def _better(level: Level, first: Partition, second: Partition) -> Partition:
         return second
     if not wins.any():
         return first
-    shifted = second.labels.astype(np.int64) + len(level)
-    return level.partition(compact(np.where(wins[level.nodes["group"]], shifted, first.labels)))
+    return _mixed(level, first.labels, second.labels, wins[level.nodes["group"]])
+
+
+def _merged_where_shorter(level: Level, found: Partition, coarser: np.ndarray) -> Partition:
+    """`found`, with each module of the labels `coarser` that is shorter than its pieces."""
+    unions = level.partition(coarser).modules
+    union_of = np.zeros(len(found.modules), np.int64)
+    union_of[found.labels] = coarser
+    more_cost = unions["cost"] - np.bincount(union_of, found.modules["cost"], len(unions))
+    more_enter = unions["enter"] - np.bincount(union_of, found.modules["enter"], len(unions))
+    index_rates, group = found.index_rates.copy(), unions["group"]
+
+    def change(union: Any) -> Any:
+        rate = index_rates[group[union]]
+        return more_cost[union] + xlogx(rate + more_enter[union]) - xlogx(rate)
+
+    # Each union lowers the index rate, and with it what the others save. So the best goes first.
+    alone, taken = change(np.arange(len(unions))), np.zeros(len(unions), bool)
+    for union in alone.argsort(kind="stable")[: np.count_nonzero(alone < -ROUNDING)]:
+        if change(union) < -ROUNDING:
+            taken[union] = True
+            index_rates[group[union]] += more_enter[union]
+    return _mixed(level, found.labels, coarser, taken[coarser]) if taken.any() else found
+
+
+def _mixed(level: Level, first: np.ndarray, second: np.ndarray, where: np.ndarray) -> Partition:
+    """The labels `first`, but `second` at the nodes `where`."""
+    return level.partition(compact(np.where(where, second.astype(np.int64) + len(level), first)))
