@@ -4,6 +4,7 @@ import sys
 import threading
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 import scipy.sparse
@@ -12,7 +13,6 @@ import torch
 from neuromap_pyg._kernels.runtime.private import openmp
 from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
 from neuromap_pyg._kernels.runtime.private.product_rows import product_rows
-from neuromap_pyg._kernels.runtime.threads import kernel
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only used on Linux")
 
@@ -32,7 +32,7 @@ def test_libgomp_runs_a_task_on_each_of_torchs_threads():
 def test_numba_compiles_the_intrinsic():
     matrix = scipy.sparse.random(50, 50, 0.2, "csr", random_state=0)
     dense, out = np.random.default_rng(0).random((50, 77)), np.empty((50, 77))
-    uncached = kernel(product_rows.py_func, cache=False)
+    uncached = numba.njit(product_rows.py_func)
     try:
         uncached(0, 50, matrix.indptr.astype(np.int64), matrix.indices, matrix.data, dense, out)
     except Exception as error:

@@ -1,9 +1,13 @@
 """Which form of a primitive runs: Numba on the CPU, Triton on CUDA, plain torch elsewhere."""
 
+import os
+import shutil
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Literal
 
 from torch import Tensor
@@ -18,7 +22,7 @@ def backend_for(tensor: Tensor) -> Backend:
         return _forced
     if tensor.is_cpu:
         return "numba"
-    return "triton" if tensor.is_cuda and _has_triton() else "torch"
+    return "triton" if tensor.is_cuda and _triton_can_compile() else "torch"
 
 
 @contextmanager
@@ -33,5 +37,14 @@ def use_backend(backend: Backend) -> Iterator[None]:
 
 
 @cache
-def _has_triton() -> bool:
-    return find_spec("triton") is not None  # torch's Windows builds come without it
+def _triton_can_compile() -> bool:
+    """Triton builds its launchers from C, against Python's headers, into its cache folder."""
+    if find_spec("triton") is None:  # torch's Windows builds come without it
+        return False
+    from triton import knobs
+
+    compilers = [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]
+    has_headers = Path(sysconfig.get_path("include"), "Python.h").exists()
+    folder = Path(knobs.cache.dir).absolute()
+    nearest = next(filter(os.path.exists, (folder, *folder.parents)))
+    return any(map(shutil.which, compilers)) and has_headers and os.access(nearest, os.W_OK)

@@ -20,11 +20,20 @@ from torch import Tensor
 from neuromap_pyg._kernels.runtime.private.openmp import has_torch_threads, run_on_torch_threads
 from neuromap_pyg._kernels.runtime.resources import cpu_limit
 
-kernel: Callable[..., Any] = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
-
 # Roughly the multiply-adds below which handing a range to a thread costs more than it saves.
 _MIN_RANGE_WORK = 1 << 19
 _MAX_RANGES = 64
+
+
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """`numba.njit` without the GIL, and cached where Numba finds a folder that it may write to."""
+    if function is None:
+        return partial(kernel, **options)
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
+    try:
+        return jit(cache=True)
+    except RuntimeError:
+        return jit(cache=False)
 
 
 def array(tensor: Tensor) -> np.ndarray:
