@@ -1,6 +1,6 @@
 """MapEquationSearch beside Infomap: one trial and one thread each.
 
-    python scripts/benchmarks/search.py [real] [lfr] [million] [hierarchy]
+    python scripts/benchmarks/search.py [real] [lfr] [million] [hierarchy] [seeds]
 
 Both start from the links in memory and build their own graph and flow. The second ratio leaves
 out the building of Infomap's network, but not of ours. Times are CPU time, and Infomap scores
@@ -20,10 +20,12 @@ import infomap
 import numpy as np
 import torch
 from harness import SHARED_DATA, Table, duration, lfr
+from sklearn.datasets import make_blobs
+from sklearn.neighbors import kneighbors_graph
 from torch_geometric.data import Data
 
 from neuromap_pyg._graph.convert import to_single_graph
-from neuromap_pyg.clustering import MapEquationSearch
+from neuromap_pyg.clustering import Infomap, MapEquationSearch
 from neuromap_pyg.clustering._baselines.infomap import link_table
 from neuromap_pyg.datasets import load_graph, read_graph
 
@@ -125,6 +127,19 @@ def compare(graphs: Iterator[tuple[str, Data]], seeds: int, hierarchy: bool = Fa
         )
 
 
+def worst_seeds() -> None:
+    """The search's longest codelength over 100 seeds, beside Infomap's shortest of ten trials."""
+    graphs = {name: data for name, data in real_graphs() if name in ("photo", "email-eu-core")}
+    for seed in range(4):
+        nearest = kneighbors_graph(make_blobs(1500, 20, centers=5, random_state=seed)[0], 15)
+        graphs[f"blobs {seed}"] = (nearest + nearest.T).sign()
+        graphs[f"blobs {seed}, directed"] = nearest
+    table = Table("Graph", "Worst of 100 seeds")
+    for name, data in graphs.items():
+        worst = max(MapEquationSearch(seed=seed).fit(data).codelength_ for seed in range(100))
+        table.row(name, f"{worst / Infomap(trials=10).fit(data).codelength_ - 1:+.2%}")
+
+
 def main() -> None:
     torch.set_num_threads(1)
     parts = sys.argv[1:] or ["real", "lfr"]
@@ -137,6 +152,8 @@ def main() -> None:
         compare(iter([("LFR", lfr(1_000_000))]), seeds=1)
     if "hierarchy" in parts:
         compare(real_graphs(), seeds=1, hierarchy=True)
+    if "seeds" in parts:
+        worst_seeds()
 
 
 if __name__ == "__main__":
