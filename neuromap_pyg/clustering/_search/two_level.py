@@ -2,16 +2,15 @@
 
 import random
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from neuromap_pyg.clustering._search.coarse_graph import Level, compact
+from neuromap_pyg.clustering._search.combine import ROUNDING, better, merged_where_shorter, mixed
 from neuromap_pyg.clustering._search.contraction import adopt_labels, permutation
-from neuromap_pyg.clustering._search.modules import ANYWHERE, TINY, Partition, xlogx
+from neuromap_pyg.clustering._search.modules import ANYWHERE, TINY, Partition
 from neuromap_pyg.clustering._search.moves import move_nodes
 
-ROUNDING = 1e-11
 _MAX_CYCLES = 100
 # Modules change in size too, which no link reports. So each cycle takes this share of a node's
 # exit and enter flow off its slack, and close calls are made again.
@@ -43,7 +42,7 @@ class TwoLevelSearch:
         # Moves alone cannot undo a start that is much too coarse.
         pieces = self._agglomerated(level.within(start), level.singletons(), slack)
         pieces = self._improved(level, pieces)
-        found = _better(level, pieces, level.partition(start))
+        found = better(level, pieces, level.partition(start))
         return self._merged(level, found if found is pieces else self._improved(level, found))
 
     def _agglomerated(self, level: Level, partition: Partition, slack: np.ndarray) -> Partition:
@@ -79,20 +78,18 @@ class TwoLevelSearch:
         Such a module draws in a neighbouring community node by node, and no part of that gains by
         leaving alone. At a shorter Markov time the community forms before it is drawn in.
         """
-        group = level.nodes["group"]
-        group_flow = np.bincount(group, level.nodes["flow"])
-        freed = found.modules["flow"][found.labels] > _DOMINANT * group_flow[group]
+        freed = found.modules["flow"][found.labels] > _DOMINANT
         if not freed.any():
             return found
-        brief, slack = level.at_markov_time(_SHORT_TIME), np.where(freed, 0.0, np.inf)
-        start = _mixed(brief, found.labels, np.arange(len(level)), freed)
+        brief, slack = level.at_markov_time(_SHORT_TIME), np.where(freed, 0.0, 1e300)
+        start = mixed(brief, found.labels, np.arange(len(level)), freed)
         pieces = self._agglomerated(brief, start, slack)
         divided = level.partition(pieces.labels)
         self._cycle(level, divided, self._order(level), np.where(freed, 0.0, TINY), budget=0)
         divided = self._merged(level, divided)
         if self._saves(level, found.cost(), divided.cost()):
             divided = self._improved(level, divided)
-        return _better(level, found, divided)
+        return better(level, found, divided)
 
     def _merged(self, level: Level, found: Partition) -> Partition:
         """With the unions of many modules that are shorter, though no merge of two leads there.
@@ -105,7 +102,7 @@ class TwoLevelSearch:
             unions = self._agglomerated(long, long.singletons(), np.zeros(len(long)))
             merged = coarse.singletons()
             for labels in unions.labels, coarse.components(), compact(coarse.nodes["group"]):
-                merged = _merged_where_shorter(coarse, merged, labels)
+                merged = merged_where_shorter(coarse, merged, labels)
             if merged.num_modules() == len(coarse):
                 return found
             before, found = found.cost(), level.partition(merged.labels.take(parent))
@@ -161,40 +158,3 @@ def _parts(level: Level, partition: Partition, order: np.ndarray) -> Partition:
     parts = level.singletons()
     _move(level, parts, order, np.zeros(len(level)), enclosing=partition.labels)
     return parts if parts.num_modules() <= 0.1 * count + 0.9 * len(level) else partition
-
-
-def _better(level: Level, first: Partition, second: Partition) -> Partition:
-    """In each group the shorter of the two, and the first at a tie."""
-    wins = second.costs() < first.costs() - ROUNDING
-    if wins.all():
-        return second
-    if not wins.any():
-        return first
-    return _mixed(level, first.labels, second.labels, wins[level.nodes["group"]])
-
-
-def _merged_where_shorter(level: Level, found: Partition, coarser: np.ndarray) -> Partition:
-    """`found`, with each module of the labels `coarser` that is shorter than its pieces."""
-    unions = level.partition(coarser).modules
-    union_of = np.zeros(len(found.modules), np.int64)
-    union_of[found.labels] = coarser
-    more_cost = unions["cost"] - np.bincount(union_of, found.modules["cost"], len(unions))
-    more_enter = unions["enter"] - np.bincount(union_of, found.modules["enter"], len(unions))
-    index_rates, group = found.index_rates.copy(), unions["group"]
-
-    def change(union: Any) -> Any:
-        rate = index_rates[group[union]]
-        return more_cost[union] + xlogx(rate + more_enter[union]) - xlogx(rate)
-
-    # Each union lowers the index rate, and with it what the others save. So the best goes first.
-    alone, taken = change(np.arange(len(unions))), np.zeros(len(unions), bool)
-    for union in alone.argsort(kind="stable")[: np.count_nonzero(alone < -ROUNDING)]:
-        if change(union) < -ROUNDING:
-            taken[union] = True
-            index_rates[group[union]] += more_enter[union]
-    return _mixed(level, found.labels, coarser, taken[coarser]) if taken.any() else found
-
-
-def _mixed(level: Level, first: np.ndarray, second: np.ndarray, where: np.ndarray) -> Partition:
-    """The labels `first`, but `second` at the nodes `where`."""
-    return level.partition(compact(np.where(where, second.astype(np.int64) + len(level), first)))
