@@ -6,7 +6,7 @@ from torch_geometric.data import Data
 
 from neuromap_pyg._graph.convert import links_of_data
 from neuromap_pyg.functional._similarity import check_metric, score_dtype, score_pairs
-from neuromap_pyg.transforms.base import GraphTransform, store_edge_attr
+from neuromap_pyg.transforms.base import GraphTransform, check_no_matrix, store_edge_attr
 
 
 @dataclass(eq=False)
@@ -41,6 +41,7 @@ class AddEdgeSimilarity(GraphTransform):
             self.attr_name = f"edge_{self.metric}"
 
     def forward(self, data: Data) -> Data:
+        check_no_matrix(data)
         links = links_of_data(data, "edge_weight" if self.weighted else None)
         scores = score_pairs(links, self.metric, self.neighbors)
         if self.reweight:

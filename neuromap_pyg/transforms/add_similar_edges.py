@@ -8,18 +8,24 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from neuromap_pyg._graph.convert import links_of_data
+from neuromap_pyg._graph.convert import links_of_data, weight_key
 from neuromap_pyg.functional._similarity import check_metric
 from neuromap_pyg.functional._two_hop import check_selection, select_pairs
-from neuromap_pyg.transforms.base import GraphTransform, edge_attributes, select_edges
+from neuromap_pyg.transforms._layouts import padded
+from neuromap_pyg.transforms.base import (
+    GraphTransform,
+    check_no_matrix,
+    edge_attributes,
+    select_edges,
+)
 
 
 @dataclass(eq=False)
 class AddSimilarEdges(GraphTransform):
     """Link the `functional.similar_pairs` of a graph in both directions, after its own edges.
 
-    New edges get their score in `edge_<metric>` if the graph has that attribute, `fill_weight` in
-    `edge_weight`, and 0 in every other edge attribute.
+    New edges get their score in `edge_<metric>` if the graph has that attribute, `fill_weight` as
+    their weight, and 0 in every other edge attribute.
 
     Args:
         metric: "jaccard", "overlap" or another of `functional.similarity`.
@@ -55,16 +61,21 @@ class AddSimilarEdges(GraphTransform):
             raise ValueError(f"fill_weight must be 'score' or non-negative, not {fill!r}")
 
     def forward(self, data: Data) -> Data:
+        check_no_matrix(data)
         links = links_of_data(data, "edge_weight" if self.weighted else None)
         pairs, scores = select_pairs(
             links, self.metric, self.neighbors, self.top_k, self.threshold, linked=False
         )
         given = links.edge_index if data.edge_index is None else data.edge_index
-        if self.fill_weight != 1 and data.edge_weight is None:
+        if self.fill_weight != 1 and weight_key(data, given.size(1)) is None:
             data.edge_weight = scores.new_ones(given.size(1))
-        keys = edge_attributes(data, links)
+        keys, weights = edge_attributes(data, links), weight_key(data, given.size(1))
         for key, dim in keys.items():
-            data[key] = self._extended(key, data[key], dim, scores)
+            fill = self.fill_weight if key == weights else 0
+            fill = "score" if key == f"edge_{self.metric}" else fill
+            data[key] = _extended(data[key], dim, fill, scores)
+        if data.x is None:  # an EdgeIndex knows the count, but the joined tensor does not
+            data.num_nodes = links.num_nodes
         pairs = pairs.to(given.dtype)
         data.edge_index = torch.cat([given, pairs, pairs.flip(0)], 1)
         if self.mask_name is not None:
@@ -75,18 +86,21 @@ class AddSimilarEdges(GraphTransform):
             select_edges(data, keys, data.batch[data.edge_index[0]].argsort(stable=True))
         return data
 
-    def _extended(self, key: str, value: Any, dim: int, scores: Tensor) -> object:
-        if isinstance(value, list | tuple):
-            return [*value, *[None] * 2 * len(scores)]
-        shape = list(value.shape)
-        shape[dim] = 2 * len(scores)
-        if isinstance(value, np.ndarray):
-            return np.concatenate([value, np.zeros(shape, value.dtype)], dim)
-        fill = self.fill_weight if key == "edge_weight" else 0
-        if fill == "score" or key == f"edge_{self.metric}":
-            new = scores.repeat(2).view(shape).to(value.device)
-        else:
-            new = torch.full(shape, float(fill), device=value.device, dtype=torch.float64)
-        # Integer weights stay integers unless that would change the fill.
-        keeps_type = value.is_floating_point() or fill in (0, 1)
-        return torch.cat([value, new.to(value.dtype if keeps_type else torch.float32)], dim)
+
+def _extended(value: Any, dim: int, fill: float | str, scores: Tensor) -> object:
+    """An edge attribute with two more items for each score."""
+    if isinstance(value, list | tuple):
+        return [*value, *[None] * 2 * len(scores)]
+    shape = list(value.shape)
+    shape[dim] = 2 * len(scores)
+    if isinstance(value, np.ndarray):
+        return np.concatenate([value, np.zeros(shape, value.dtype)], dim)
+    if fill == 0:
+        return padded(value, shape, dim)
+    if fill == "score":
+        new = scores.repeat(2).view(shape)
+    else:
+        new = torch.full(shape, float(fill), dtype=torch.float64)
+    # Integer weights stay integers unless that would change the fill.
+    dtype = value.dtype if value.is_floating_point() or fill == 1 else torch.float32
+    return torch.cat([value, new.to(value.device, dtype)], dim)

@@ -1,13 +1,14 @@
 """What the transforms share: their call, and writing node and edge attributes."""
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 from torch_geometric.transforms import BaseTransform
 
+from neuromap_pyg._graph.convert import weight_key
 from neuromap_pyg._graph.graph import Links
 from neuromap_pyg.transforms._batch_slices import record_slices
+from neuromap_pyg.transforms._layouts import concatenate, index_select
 from neuromap_pyg.transforms.lifted_data import LIFTED_KEYS
 
 _NOT_PER_EDGE = frozenset({"edge_index", "ptr", "batch", *LIFTED_KEYS})
@@ -25,9 +26,19 @@ class GraphTransform(BaseTransform):
             raise TypeError(
                 f"{type(self).__name__} takes a Data or a Batch of them, not {type(data).__name__}"
             )
-        if data.edge_index is None and ("adj_t" in data or "adj" in data):
-            raise ValueError("data has no edge_index; apply this transform before ToSparseTensor")
+        weight_attr = getattr(self, "edge_weight_attr", None)
+        if weight_attr not in (None, "edge_weight") and data.edge_index is None:
+            check_no_matrix(data)
         return super().__call__(data)
+
+
+def check_no_matrix(data: Data) -> None:
+    """A matrix has no place for edge attributes, and would keep the old links."""
+    stored = data.to_dict()
+    if "adj_t" in stored or "adj" in stored:
+        raise ValueError(
+            "data holds an adjacency matrix; apply this transform before ToSparseTensor"
+        )
 
 
 def named(data: Data, key: str | None) -> Tensor | None:
@@ -48,6 +59,8 @@ def store_node_attr(data: Data, key: str | None, value: Tensor) -> None:
 def store_edge_attr(data: Data, key: str | None, value: Tensor, links: Links) -> None:
     """Store `value` under `key`, or with None append it to `edge_attr`."""
     if key is None:
+        if weight_key(data, len(value)) == "edge_attr":  # with a second column it holds no weights
+            store_edge_attr(data, "edge_weight", data.edge_attr, links)
         key, value = "edge_attr", _appended(data.edge_attr, value)
     data[key] = value
     if isinstance(data, Batch):
@@ -58,10 +71,10 @@ def _appended(features: Tensor | None, value: Tensor) -> Tensor:
     value = value[:, None] if value.dim() == 1 else value
     if features is None:
         return value
-    features = features[:, None] if features.dim() == 1 else features
+    features = features.unsqueeze(1) if features.dim() == 1 else features
     # Integer features become floats: the other way round, every score would be 0.
     dtype = features.dtype if features.is_floating_point() else value.dtype
-    return torch.cat([features.to_dense().to(dtype), value.to(dtype)], 1)
+    return concatenate(features.to(dtype), value.to(dtype), 1)
 
 
 def edge_attributes(data: Data, links: Links) -> dict[str, int]:
@@ -70,18 +83,26 @@ def edge_attributes(data: Data, links: Links) -> dict[str, int]:
     As in PyG the length decides, and where that is ambiguous, "edge" in the name.
     """
     stored, num_edges = data.to_dict(), links.edge_index.size(1)
-    others = _NOT_PER_EDGE
-    if "edge_label_index" in stored:
-        others |= {"edge_label_index", "edge_label"}
     ambiguous = num_edges in (links.num_nodes, data.num_graphs if isinstance(data, Batch) else 1)
     found = {}
     for key, value in stored.items():
-        if key in others or (ambiguous and "edge" not in key):
+        # Link prediction's pairs and their labels may be as many as the edges.
+        if key in _NOT_PER_EDGE or key.endswith("edge_label_index"):
+            continue
+        if key.endswith("edge_label") and f"{key}_index" in stored:
+            continue
+        if ambiguous and "edge" not in key and key != weight_key(data, num_edges):
             continue
         if key.endswith(("_batch", "_ptr")) and key.rpartition("_")[0] in stored:
             continue
-        if isinstance(value, (list, tuple)):
-            if len(value) == num_edges and not isinstance(data, Batch):
+        if isinstance(value, (list, tuple)) and isinstance(data, Batch):
+            lengths = [len(part) for part in value if isinstance(part, list | tuple | np.ndarray)]
+            if sum(lengths) == num_edges > 0:
+                raise ValueError(
+                    f"a Batch holds {key!r} as a list; transform its graphs one by one"
+                )
+        elif isinstance(value, (list, tuple)):
+            if len(value) == num_edges:
                 found[key] = 0
         elif isinstance(value, (Tensor, np.ndarray)) and num_edges in value.shape:
             dim = data.__cat_dim__(key, value)
@@ -96,7 +117,7 @@ def select_edges(data: Data, keys: dict[str, int], chosen: Tensor) -> None:
     for key, dim in keys.items():
         value = data[key]
         if isinstance(value, Tensor):
-            data[key] = value.index_select(dim, chosen.to(value.device))
+            data[key] = index_select(value, dim, chosen.to(value.device))
         elif isinstance(value, np.ndarray):
             data[key] = value.take(chosen.cpu().numpy(), dim)
         else:

@@ -6,13 +6,15 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from neuromap_pyg._graph.convert import links_of_data
+from neuromap_pyg._graph.convert import links_of_data, weight_key
+from neuromap_pyg._kernels.runtime.ops import widened
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.spmm import spmm
 from neuromap_pyg.functional._centrality import MEASURES, check_choice
 from neuromap_pyg.functional._nearest_centers import check_lifting, find_memberships
 from neuromap_pyg.transforms._batch_slices import batch_of, record_slices
-from neuromap_pyg.transforms.base import GraphTransform, named
+from neuromap_pyg.transforms._layouts import in_layout_of, index_select
+from neuromap_pyg.transforms.base import GraphTransform, check_no_matrix, named
 from neuromap_pyg.transforms.lifted_data import LiftedData
 
 
@@ -61,7 +63,11 @@ class CentralityLifting(GraphTransform):
     def forward(self, data: Data) -> LiftedData:
         if self.centrality not in MEASURES and self.centrality not in data:
             check_choice("centrality, unless it names a node attribute,", self.centrality, MEASURES)
+        if data.edge_index is None and self.edge_length_attr is not None:
+            check_no_matrix(data)
         links = links_of_data(data, self.edge_weight_attr)
+        if self._weights_are_lengths(data, links.edge_index.size(1)):
+            links = links._replace(weight=None)
         centers, index, distance = find_memberships(
             links,
             ratio=self.ratio,
@@ -84,10 +90,25 @@ class CentralityLifting(GraphTransform):
             _record_hyperedges(data)
         return data
 
+    def _weights_are_lengths(self, data: Data, num_links: int) -> bool:
+        """Whether the attribute that would stand in for `edge_weight` is named as the lengths."""
+        if self.edge_weight_attr != "edge_weight" or self.edge_length_attr in (None, "edge_weight"):
+            return False
+        return weight_key(data, num_links) == self.edge_length_attr
+
     def _features(self, x: Tensor, centers: Tensor, index: Tensor, weight: Tensor) -> Tensor:
-        x, count = x.to_dense(), len(centers)
+        count = len(centers)
         if self.features == "center" or x.numel() == 0:
-            return x.index_select(0, centers)
+            return index_select(x, 0, centers)
+        if x.layout != torch.strided:
+            # Each incidence gives a copy of its node's row, and the copies of a hyperedge add up.
+            copies = widened(x.to_sparse_coo()).index_select(0, index[0]).coalesce()
+            where, values = copies.indices().clone(), copies.values()
+            factor = weight[where[0]].view(-1, *[1] * copies.dense_dim()).to(values.dtype)
+            where[0] = index[1][where[0]]
+            shape = count, *x.shape[1:]
+            sums = torch.sparse_coo_tensor(where, factor * values, shape, check_invariants=False)
+            return in_layout_of(x, sums)
         node, hyperedge = index.unbind()
         ptr = torch.searchsorted(hyperedge, torch.arange(count + 1, device=x.device))
         members = Csr(ptr, node.int(), weight if self.influence else None, len(x))

@@ -7,7 +7,12 @@ from torch_geometric.data import Data
 from neuromap_pyg._graph.convert import links_of_data
 from neuromap_pyg.functional._similarity import check_metric, score_pairs
 from neuromap_pyg.functional._two_hop import check_selection
-from neuromap_pyg.transforms.base import GraphTransform, edge_attributes, select_edges
+from neuromap_pyg.transforms.base import (
+    GraphTransform,
+    check_no_matrix,
+    edge_attributes,
+    select_edges,
+)
 
 
 @dataclass(eq=False)
@@ -37,6 +42,7 @@ class FilterEdgesBySimilarity(GraphTransform):
         check_selection(None, float(self.threshold))
 
     def forward(self, data: Data) -> Data:
+        check_no_matrix(data)
         links = links_of_data(data, "edge_weight" if self.weighted else None)
         scores = score_pairs(links, self.metric, self.neighbors)
         if data.edge_index is not None:

@@ -9,6 +9,8 @@ from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.storage import GlobalStorage
 from torch_geometric.utils import index_to_mask
 
+from neuromap_pyg.transforms._layouts import index_select
+
 LIFTED_KEYS = ("hyperedge_index", "incidence_weight", "hyperedge_attr", "center_index")
 
 
@@ -76,7 +78,7 @@ class LiftedData(Data):
         data.hyperedge_index = torch.stack([new_id[node], new_hyperedge[hyperedge]])[:, stays]
         data.incidence_weight, data.center_index = self.incidence_weight[stays], centers
         if "hyperedge_attr" in self:
-            data.hyperedge_attr = self.hyperedge_attr[kept]
+            data.hyperedge_attr = index_select(self.hyperedge_attr, 0, kept)
         return data
 
 
