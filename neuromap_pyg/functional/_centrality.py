@@ -3,7 +3,9 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from scipy.sparse import block_array, csr_array
 from torch import Tensor
 
 from neuromap_pyg._graph.checks import check_same_device, checked_weights
@@ -11,16 +13,14 @@ from neuromap_pyg._graph.convert import GraphLike, to_graph
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.per_graph import divide, graph_max, scaled_near_one
 from neuromap_pyg._kernels.runtime.backend import backend_for
-from neuromap_pyg._kernels.solvers import lanczos
-from neuromap_pyg._kernels.solvers.arnoldi import arnoldi
+from neuromap_pyg._kernels.solvers import arnoldi, lanczos
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.spmm import matvec
-from neuromap_pyg.functional._random_walk import ConvergenceError, visit_rates
+from neuromap_pyg.functional._random_walk import visit_rates
 
 SCALES = (None, "mean", "max", "log", "standard")
 DIRECTIONS = ("out", "in", "all")
 
-_MAX_STEPS = 50_000
 _NOISE_VARIANCE = 1e-10  # of score / mean: any less is the solver's error, not to be magnified
 
 
@@ -71,7 +71,7 @@ def pagerank(
         target = checked_weights(personalization, graph.num_nodes, "personalization")
         dtype, target = torch.promote_types(dtype, target.dtype), target.double()
         total = graph.graph_total(target)
-        if (total == 0).any():
+        if graph.num_nodes and (total == 0).any():
             raise ValueError("personalization must have a positive value in every graph")
         target = target / total
     scores = _pagerank(graph, _tolerance(tolerance, dtype), damping, target)
@@ -203,58 +203,45 @@ def _hits(graph: Graph, tolerance: float) -> tuple[Tensor, Tensor]:
         return scores / graph.graph_total(scores)
 
     factors = [graph.outgoing, graph.incoming]
-    start = graph.incoming.row_sums()
-    authorities = normalised(_leading_vector(graph, factors, start, tolerance, "HITS"))
+    authorities = _krylov(graph, factors, graph.incoming.row_sums(), tolerance)
+    if authorities is None:  # the same limit, on the graph that links hubs with authorities
+        links = _to_scipy(graph.outgoing)
+        both = block_array([[None, links.T], [links, None]], format="csr")
+        is_hub = np.arange(2 * graph.num_nodes) >= graph.num_nodes
+        authorities = _by_components(graph, both, is_hub)[: graph.num_nodes]
+    authorities = normalised(authorities)
     return normalised(matvec(graph.outgoing, authorities)), authorities
 
 
 def _eigenvector(graph: Graph, tolerance: float) -> Tensor:
-    graph = _safe_to_square(graph)
-    start = _ones(graph) if graph.is_symmetric else _past_acyclic_part(graph)
-    scores = _leading_vector(graph, [graph.incoming], start, tolerance, "eigenvector centrality")
+    graph, scores = _safe_to_square(graph), None
+    if graph.is_symmetric:
+        scores = _krylov(graph, [graph.outgoing], _ones(graph), tolerance)
+    if scores is None:
+        scores = _by_components(graph, _to_scipy(graph.incoming), np.ones(graph.num_nodes, bool))
     return scores / graph.graph_total(scores * scores).sqrt()
 
 
-def _past_acyclic_part(graph: Graph) -> Tensor:
-    """Power iteration, on the nodes that each step turns to zero, for as long as there are any.
-
-    That leaves the nodes which a cycle reaches or, without cycles, the limit itself.
-    """
-    links = graph.outgoing.without_zeros()
-    log_weight = links.values(torch.float64).log()
-    waiting = torch.bincount(links.col, minlength=graph.num_nodes)
-    # Each node's longest paths: their length, and the logarithm of their total weight.
-    depth, log_total = torch.zeros_like(waiting), log_weight.new_zeros(graph.num_nodes)
-    sources = (waiting == 0).nonzero()[:, 0]
-    while len(sources):
-        source, entry = links.entries_of(sources)
-        targets, slot, count = links.col[entry].unique(return_inverse=True, return_counts=True)
-        offer = log_total[sources[source]] + log_weight[entry]
-        best = offer.new_full(targets.shape, -torch.inf).scatter_reduce(0, slot, offer, "amax")
-        total = torch.zeros_like(best).index_add(0, slot, (offer - best[slot]).exp())
-        depth[targets], log_total[targets] = depth[sources[0]] + 1, best + total.log()
-        waiting[targets] -= count
-        sources = targets[waiting[targets] == 0]
-    log_total = log_total.where(depth == graph_max(graph, depth), -torch.inf)
-    limit = (log_total - graph_max(graph, log_total)).exp()
-    return limit.where(graph.graph_total(waiting) == 0, (waiting > 0).double())
-
-
-def _leading_vector(
-    graph: Graph, factors: list[Csr], start: Tensor, tolerance: float, name: str
-) -> Tensor:
+def _krylov(graph: Graph, factors: list[Csr], start: Tensor, tolerance: float) -> Tensor | None:
+    """The limit of power iteration on a symmetric product, unless that takes too many steps."""
     if graph.num_nodes == 0:
         return start
-    if backend_for(start) == "numba" and (len(factors) == 2 or graph.is_symmetric):
-        vector = lanczos.leading_vector(factors, start, graph.node_ptr, tolerance, _MAX_STEPS)
-    else:
-        vector = arnoldi(factors, start, graph.node_ptr, tolerance, _MAX_STEPS // 10)
-    if vector is None:
-        raise ConvergenceError(
-            f"{name} did not converge to {tolerance:g}: the two leading eigenvalues are too "
-            "close; raise the tolerance or use PageRank"
-        )
-    return vector.abs()
+    solver = lanczos if backend_for(start) == "numba" else arnoldi
+    vector = solver.leading_vector(factors, start, graph.node_ptr, tolerance)
+    return None if vector is None else vector.abs()
+
+
+def _to_scipy(links: Csr) -> csr_array:
+    return csr_array(links.without_zeros().to_scipy())
+
+
+def _by_components(graph: Graph, matrix: csr_array, start: np.ndarray) -> Tensor:
+    """`power_limit` of a `matrix` whose rows list the graph's nodes once or twice."""
+    from neuromap_pyg._kernels.solvers.power_limit import power_limit  # SciPy's solvers load slowly
+
+    graph_of = np.zeros(1, int) if graph.batch is None else graph.batch.numpy(force=True)
+    limit = power_limit(matrix, start, np.resize(graph_of, len(start)))
+    return torch.from_numpy(limit).to(graph.device)
 
 
 def _in_degree(graph: Graph) -> Tensor:

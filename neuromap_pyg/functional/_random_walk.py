@@ -8,16 +8,12 @@ from torch import Tensor
 
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.runtime.backend import backend_for
-from neuromap_pyg._kernels.solvers import walk_solver
+from neuromap_pyg._kernels.solvers import ConvergenceError, walk_solver
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.propagate import reciprocal
 
 _MAX_SWEEPS = 100_000
 _STEPS_PER_CHECK = 8  # each check waits for the device
-
-
-class ConvergenceError(RuntimeError):
-    """An iteration did not reach its tolerance."""
 
 
 def visit_rates(

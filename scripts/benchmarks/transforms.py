@@ -1,6 +1,6 @@
 """Centrality, similarity and lifting, from `edge_index` to result.
 
-    python scripts/benchmarks/transforms.py [peers] [proteins] [scaling] [--root FOLDER]
+    python scripts/benchmarks/transforms.py [peers] [spectra] [proteins] [scaling] [--root FOLDER]
     python scripts/benchmarks/transforms.py --device cuda
 
 `peers` and `proteins` need scikit-network, igraph and NetworKit; conversions count for everyone.
@@ -9,6 +9,7 @@
 import argparse
 import copy
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ import torch
 from harness import Table, available, duration, enron, lfr, seconds
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.linalg import ArpackNoConvergence, eigs
 from torch_geometric.data import Data
 
 from neuromap_pyg import functional as F
@@ -129,6 +131,32 @@ def compare_with_peers() -> None:
             table.row(name, work, duration(ours), duration(theirs), f"{theirs / ours:.1f}×")
 
 
+def compare_with_eigs() -> None:
+    """Directed graphs, and those with a tiny spectral gap."""
+    ring, ids = torch.arange(300), torch.arange(100**2).view(100, 100)
+    chord = torch.stack([torch.cat([ring, ring[:1]]), torch.cat([ring.roll(-1), ring[150:151]])])
+    grid = torch.cat([torch.stack([part[:-1], part[1:]]).flatten(1) for part in (ids, ids.T)], 1)
+    power_law = heavy_tailed(170_000, 1_250_000)
+    kept = torch.rand(power_law.num_edges, generator=torch.Generator().manual_seed(0)) < 0.5
+    cases = [
+        ("ring of 300 with a chord", "Eigenvector", Data(edge_index=chord, num_nodes=300)),
+        ("100 × 100 grid", "HITS", Data(edge_index=grid, num_nodes=100**2)),
+        ("LFR 3,000", "Eigenvector", lfr(3000, directed=True)),
+        ("LFR 170,000", "Eigenvector", lfr(170_000, directed=True)),
+        ("power law 170,000", "Eigenvector", power_law.edge_subgraph(kept)),
+    ]
+
+    def peer(work: str, data: Data) -> None:
+        matrix = as_scipy(data)
+        with suppress(ArpackNoConvergence):  # as on the ring, where its time to give up counts
+            eigs(matrix.T @ matrix if work == "HITS" else matrix.T.tocsr(), 1, which="LR")
+
+    table = Table("Directed graph", "Work", "Ours", "`eigs`", "`eigs` / ours")
+    for name, work, data in cases:
+        ours, theirs = seconds(partial(TRANSFORMS[work], data), partial(peer, work, data), budget=0)
+        table.row(name, work, duration(ours), duration(theirs), f"{theirs / ours:.1f}×")
+
+
 def igraph_jaccard(data: Data) -> list[float]:
     import igraph
 
@@ -236,7 +264,7 @@ def on_device(device: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["peers", "proteins", "scaling"])
+    parser.add_argument("parts", nargs="*", default=["peers", "spectra", "proteins", "scaling"])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--root", default="data/tu", help="where TUDataset keeps PROTEINS")
     options = parser.parse_args()
@@ -244,6 +272,8 @@ def main() -> None:
         return on_device(options.device)
     if "peers" in options.parts:
         compare_with_peers()
+    if "spectra" in options.parts:
+        compare_with_eigs()
     if "proteins" in options.parts:
         compare_on_proteins(options.root)
     if "scaling" in options.parts:

@@ -1,13 +1,12 @@
 import math
-import sys
 
 import pytest
 import torch
 from torch_geometric.utils import grid, remove_self_loops, to_undirected
 
 from neuromap_pyg._graph.convert import to_graph
-from neuromap_pyg._kernels.solvers import lanczos
-from neuromap_pyg.functional import ConvergenceError, centrality, hits, pagerank
+from neuromap_pyg._kernels.solvers import lanczos, perron
+from neuromap_pyg.functional import ConvergenceError, _centrality, centrality, hits, pagerank
 from neuromap_pyg.functional._centrality import MEASURES
 from neuromap_pyg.functional._random_walk import visit_rates
 from tests.graphs import dense_adjacency, random_graph
@@ -173,10 +172,12 @@ def test_scales(place):
 
 
 def test_failing_to_converge_is_an_error(monkeypatch):
-    monkeypatch.setattr(sys.modules[hits.__module__], "_MAX_STEPS", 3)
+    monkeypatch.setattr(lanczos, "_MAX_STEPS", 3)
+    monkeypatch.setattr(perron, "_POWER_STEPS", 1)
+    monkeypatch.setattr(perron, "_NEWTON_STEPS", 1)
+    with pytest.raises(ConvergenceError, match="eigenvalues are too close"):
+        hits(to_undirected(path(50)))
     cycle = torch.stack([torch.arange(50), (torch.arange(50) - 1) % 50])
-    with pytest.raises(ConvergenceError, match="HITS did not converge"):
-        hits(cycle, torch.linspace(1, 2, 50).double())
     with pytest.raises(ConvergenceError, match="lower the damping"):
         visit_rates(to_graph(cycle), torch.full((50,), torch.nan).double(), 0.85, 1e-6)
 
@@ -242,7 +243,8 @@ def test_eigenvector_of_a_long_directed_path():
 
 
 def test_eigenvector_of_a_large_grid(monkeypatch):
-    monkeypatch.setattr(sys.modules[centrality.__module__], "_MAX_STEPS", 1500)
+    monkeypatch.setattr(lanczos, "_MAX_STEPS", 1500)
+    monkeypatch.delattr(_centrality, "_by_components")  # Lanczos alone must get there
     side = torch.sin(torch.arange(1, 413).double() * math.pi / 413)
     ids = torch.arange(412**2).view(412, 412)
     links = [torch.stack([part[:-1].flatten(), part[1:].flatten()]) for part in (ids, ids.T)]
@@ -269,7 +271,7 @@ def test_eigenvector_of_a_defective_eigenvalue():
         power = power @ power / power.max() ** 2
     expected = torch.nn.functional.normalize(power.sum(1), dim=0).float()
     scores = centrality(edge_index, num_nodes=60, measure="eigenvector")
-    torch.testing.assert_close(scores, expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(scores, expected, atol=1e-6, rtol=0)
 
 
 def test_inside_a_compiled_function_and_with_arrays_for_tensors():

@@ -1,7 +1,7 @@
-"""The limit of power iteration on a non-negative matrix, for each graph of a batch.
+"""The leading eigenvector of a symmetric A, or of AᵀA, in torch: the form of `lanczos` for a GPU.
 
-Both forms search the Krylov space of the start vector and stop as soon as they have converged.
-So they reach the same limit as power iteration, even where the leading eigenvalue is repeated.
+Both search the Krylov space of the start vector and stop as soon as they have converged. So they
+reach the same limit as power iteration, even where the leading eigenvalue is repeated.
 """
 
 import numpy as np
@@ -14,10 +14,11 @@ from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.spmm import matvec
 
 _BASIS = 32
+_MAX_RESTARTS = 64
 
 
-def arnoldi(
-    factors: list[Csr], start: Tensor, node_ptr: Tensor, tolerance: float, max_steps: int
+def leading_vector(
+    factors: list[Csr], start: Tensor, node_ptr: Tensor, tolerance: float
 ) -> Tensor | None:
     """The leading eigenvector of x ↦ factors[-1] ⋯ factors[0] x, or None: restarted Arnoldi.
 
@@ -43,7 +44,7 @@ def arnoldi(
 
     basis, vector = start.new_empty(_BASIS + 1, len(start)), start
     active, known_gap = np.arange(len(sizes)), np.zeros(len(sizes))
-    for _ in range(-(-max_steps // _BASIS)):
+    for _ in range(_MAX_RESTARTS):
         basis[0] = normalise(vector)[0]
         hessenberg = np.zeros((len(sizes), _BASIS + 1, _BASIS))
         ritz = np.zeros((len(sizes), _BASIS))
@@ -60,31 +61,20 @@ def arnoldi(
             hessenberg[:, : size + 1, size - 1] = torch.cat([column, norm], 1).cpu().numpy()
             if not np.isfinite(hessenberg[:, size, size - 1]).all():
                 return None
-            value, leading, gap = _leading_pairs(hessenberg[active, :size, :size])
-            ritz[active, :size] = leading.real
-            residual = hessenberg[active, size, size - 1] * abs(leading[:, -1]) + abs(value.imag)
+            values, vectors = np.linalg.eigh(hessenberg[active, :size, :size])
+            value, gap = values[:, -1], np.ptp(values[:, -2:], axis=1)
+            ritz[active, :size] = vectors[:, :, -1]
+            residual = hessenberg[active, size, size - 1] * abs(vectors[:, -1, -1])
             # Just after a restart the Ritz values overstate the gap.
             earlier = known_gap[active]
             gap = np.where(earlier > 0, np.minimum(gap, earlier), gap)
             if size == _BASIS:
                 known_gap[active] = gap
             allowed = np.maximum(accuracy[active] * gap, lanczos.RESIDUAL_FLOOR * abs(value))
-            # Past the end of the Krylov space lies only noise, even if rounding has split a
-            # defective eigenvalue into a complex pair.
-            goes_on = hessenberg[active, size, size - 1] > lanczos.RESIDUAL_FLOOR * abs(value)
-            active = active[(residual > allowed) & goes_on]
+            active = active[residual > allowed]
             if len(active) == 0:
                 break
         vector = combine(basis[:size], torch.from_numpy(ritz[:, :size]).to(start.device))
         if len(active) == 0:
             return vector
     return None
-
-
-def _leading_pairs(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each matrix's rightmost eigenvalue, its vector, and its distance to the next (or 0)."""
-    values, vectors = np.linalg.eig(matrices)
-    each, best = np.arange(len(values)), values.real.argmax(1)
-    value, vector = values[each, best], vectors[each, :, best]
-    distances = np.sort(abs(values - value[:, None]), axis=1)
-    return value, vector, distances[:, min(1, values.shape[1] - 1)]

@@ -18,7 +18,10 @@ from neuromap_pyg._kernels.sparse.weights import kernel_weights
 
 #: Relative to the eigenvalue. Below this, rounding noise would start to enter the Krylov space.
 RESIDUAL_FLOOR = 1e-13
+#: Eigenvalues whose relative difference is smaller count as equal.
+TIE = 1e-11
 
+_MAX_STEPS = 4096
 _THREADED_ENTRIES = 1 << 20
 _BASIS_ELEMENTS = 1 << 25
 _SUM_BLOCK = 1 << 8
@@ -36,12 +39,12 @@ _residual_per_gap = kernel(residual_per_gap)
 
 
 def leading_vector(
-    factors: list[Csr], start: Tensor, node_ptr: Tensor, tolerance: float, max_steps: int
+    factors: list[Csr], start: Tensor, node_ptr: Tensor, tolerance: float
 ) -> Tensor | None:
     """For x ↦ A x (one factor) or Aᵀ A x (A, then Aᵀ); None if it did not converge."""
     first, second = _parts(factors[0]), _parts(factors[-1])
     bounds, out = array(node_ptr), np.empty(len(start))
-    arguments = bounds, first, second, len(factors) == 2, array(start), out, tolerance, max_steps
+    arguments = bounds, first, second, len(factors) == 2, array(start), out, tolerance, _MAX_STEPS
     is_large = len(bounds) == 2 and factors[0].num_entries >= _THREADED_ENTRIES
     solver = _solve_graphs.py_func if is_large else _solve_graphs
     done = run_ranges(solver, split_rows(first[0][bounds], 32), *arguments)
@@ -52,12 +55,15 @@ def _parts(matrix: Csr) -> Matrix:
     return *matrix.pattern, kernel_weights(matrix.weight, np.float64)
 
 
-def _multiply(matrix: Matrix, offset: int, vector: np.ndarray, out: np.ndarray) -> None:
+def multiply(matrix: Matrix, offset: int, vector: np.ndarray, out: np.ndarray) -> None:
     """The product with one graph's block, whose first node is `offset`."""
-    run_ranges(_multiply_rows, split_rows(matrix[0], 4), matrix, offset, vector, out)
+    if len(matrix[1]) < _THREADED_ENTRIES:
+        _multiply_rows(0, len(out), matrix, offset, vector, out)
+    else:
+        run_ranges(_multiply_rows, split_rows(matrix[0], 4), matrix, offset, vector, out)
 
 
-@overload(_multiply)
+@overload(multiply)
 def _multiply_compiled(
     matrix: Matrix, offset: int, vector: np.ndarray, out: np.ndarray
 ) -> Callable[..., None]:
@@ -114,9 +120,9 @@ def _solve_graphs(
             if step == max_steps:
                 return False
             current, new = basis[_row(step, kept)], basis[_row(step + 1, kept)]
-            _multiply(first, low, current, between if twice else new)
+            multiply(first, low, current, between if twice else new)
             if twice:
-                _multiply(second, low, between, new)
+                multiply(second, low, between, new)
             previous = basis[_row(max(step - 1, 0), kept)]
             alpha[step], beta[step + 1] = _recur(previous, current, new, beta[step])
             step += 1
@@ -216,11 +222,11 @@ def _converged(
         ritz[row] = ritz[row - 1] * beta[row] / ritz[row]
         square += ritz[row] ** 2
     residual = beta[size] * abs(ritz[size - 1]) / np.sqrt(square)
-    if residual <= RESIDUAL_FLOOR * value:
-        return True
-    # Sturm's count: is the second eigenvalue far enough below for this residual?
-    bound, pivot, higher = value - residual / accuracy, np.inf, 0
-    for row in range(size):
-        pivot = bound - alpha[row] - beta[row] * beta[row] / pivot
+    # The second eigenvalue must be far enough below for this residual. Nor may rounding have made
+    # a copy of the first: where components tie, their mixture would then be arbitrary.
+    gap = TIE * value if residual <= RESIDUAL_FLOOR * value else residual / accuracy
+    pivot, higher = np.inf, 0
+    for row in range(size):  # Sturm's count
+        pivot = value - gap - alpha[row] - beta[row] * beta[row] / pivot
         higher += pivot < 0
-    return size > 1 and higher == 1
+    return higher == 1 if size > 1 else residual <= RESIDUAL_FLOOR * value
