@@ -42,14 +42,14 @@ class Runner:
 
         prepare_process(self.code_paths, self.threads)
         end = time.monotonic() + (self.stop_after or math.inf)
-        begun = time.time()
         for cell in cells:
             if time.monotonic() > end:
                 break
             progress.begin(cell)
             started = datetime.now(UTC)
+            sources = users_sources(cell)
             outcome = execute(cell, self.store.files_of(cell.key))
-            outcome["sources"] = users_sources(cell, begun)
+            outcome["sources"] = sources | users_sources(cell)
             self.store.save(cell, outcome, started)
             progress.end(cell, outcome["status"])
 

@@ -3,11 +3,12 @@
 import hashlib
 import pkgutil
 import sys
-import time
 from contextlib import suppress
 from functools import cache
 from importlib import resources
+from importlib.machinery import ModuleSpec
 from pathlib import Path
+from typing import Any
 
 from ..cell import Cell
 
@@ -16,6 +17,7 @@ Sources = dict[str, str]
 
 _NOT_THE_USERS = sys.stdlib_module_names | {"neuromap_pyg"}
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+_DIGEST_AT_IMPORT: dict[Path, str] = {}
 
 
 def digest(path: Path) -> str:
@@ -45,14 +47,34 @@ def are_current(sources: Sources) -> bool:
     return sources == others | package_sources() and all(sources.values())
 
 
-def users_sources(cell: Cell, loaded_since: float) -> Sources:
+class _ImportWatcher:
+    """First in `sys.meta_path`, it takes the digest of a user's module just before it is read.
+
+    The file may be saved again during a fit. Its time would not tell: a file system's clock lags
+    or is another machine's, and `mv` keeps the time.
+    """
+
+    @classmethod
+    def find_spec(cls, *request: Any) -> ModuleSpec | None:
+        finders = (f for f in sys.meta_path if f is not cls and hasattr(f, "find_spec"))
+        spec = next(filter(None, (finder.find_spec(*request) for finder in finders)), None)
+        if spec and spec.has_location and spec.origin and spec.name not in sys.modules:
+            path = Path(spec.origin)
+            if not _LIBRARY_FOLDERS & set(path.parts):
+                _DIGEST_AT_IMPORT[path] = digest(path)
+        return spec
+
+
+def users_sources(cell: Cell) -> Sources:
     """The packages that the cell's `_target_`s name, and each loaded module that is no library's.
 
-    A file saved after the time `loaded_since` may differ from what ran, and gets no digest.
+    Call it before the cell runs as well as after, so that it sees the modules being imported.
     """
     targets = [target for target in cell.targets if not target.startswith("neuromap_pyg.")]
     if not targets:
         return {}
+    if _ImportWatcher not in sys.meta_path:
+        sys.meta_path.insert(0, _ImportWatcher)
     for target in targets:
         with suppress(Exception):  # the cell's own import of it reports what is wrong
             pkgutil.resolve_name(target)
@@ -62,8 +84,7 @@ def users_sources(cell: Cell, loaded_since: float) -> Sources:
         if not _LIBRARY_FOLDERS & set(path.parts):
             # From the working folder, so that a copy of a project looks at its own files.
             shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-            was_edited = loaded_since < path.stat().st_mtime < time.time()
-            sources[str(shown)] = "" if was_edited else digest(path)
+            sources[str(shown)] = _DIGEST_AT_IMPORT.setdefault(path, digest(path))
         elif name in packages:
             whole = path.parent if path.stem == "__init__" else path
             sources[str(whole)] = digest(whole)

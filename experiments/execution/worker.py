@@ -6,7 +6,6 @@ import queue
 import signal
 import sys
 import threading
-import time
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +34,12 @@ def serve() -> None:
     from .execute import execute, prepare_process  # only now: it takes seconds, and may print
 
     prepare_process(**json.loads(sys.argv[1]))
-    begun = time.time()
     while True:
         request = json.loads(pending.get())
         cell, files = Cell.from_dict(request["cell"]), Path(request["files"])
-        reply(sources=users_sources(cell, begun))  # all that a timeout will know of them
+        reply(sources=users_sources(cell))  # all that a timeout will know of them
         outcome = execute(cell, files, lambda used: reply(used=used))
-        reply(**outcome, sources=users_sources(cell, begun))
+        reply(**outcome, sources=users_sources(cell))
 
 
 if __name__ == "__main__":

@@ -53,6 +53,7 @@ def command(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(urllib.request, "urlopen", offline)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(sys, "meta_path", sys.meta_path.copy())
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # or a run here would set it for good
     monkeypatch.delenv("HYDRA_FULL_ERROR", raising=False)
     (tmp_path / "own.py").write_text(textwrap.dedent(OWN_METHODS))

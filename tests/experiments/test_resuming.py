@@ -24,7 +24,7 @@ class Method:
     def fit_predict(self, data):
         modulus = importlib.import_module("helpers.deep").MODULUS
         if Path("edit").exists():
-            Path("edit").replace("helpers/deep.py").touch()
+            Path("edit").replace("helpers/deep.py")
         return torch.arange(data.num_nodes) % modulus
 """
 
@@ -58,9 +58,11 @@ def test_a_changed_helper_runs_again(helped, workers):
     assert clusters(helped()) == [11]
 
 
-def test_a_helper_saved_during_the_fit_runs_again(helped):
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_helper_saved_during_the_fit_runs_again(helped, workers):
     Path("edit").write_text("MODULUS = 11")
-    assert clusters(helped()) == [2]
+    os.utime("edit", (1e9, 1e9))  # as on a file system whose clock lags
+    assert clusters(helped(f"workers={workers}")) == [2]
     assert clusters(helped()) == [11]
 
 
