@@ -1,6 +1,5 @@
 """The `neuromap-pyg` command: its start, and short messages for mistakes."""
 
-import argparse
 import io
 import os
 import re
@@ -10,7 +9,6 @@ from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest.mock import patch
 
 import hydra
 from hydra.core.utils import env_override
@@ -43,8 +41,6 @@ def main() -> None:
     with (
         env_override({"HYDRA_FULL_ERROR": "1"}),  # so that Hydra leaves errors to the guard
         guard(),
-        # Python 3.14 added this check, which Hydra 1.3's own --shell-completion fails.
-        patch.object(argparse.ArgumentParser, "_check_help", create=True),
         TemporaryDirectory() as scratch,
     ):
         sys.argv[1:] = for_hydra(sys.argv[1:], scratch)
