@@ -17,7 +17,7 @@ LAYERS = [
     {"nn", "transforms", "metrics"},
     {"functional"},
     {"_graph"},
-    {"_kernels"},
+    {"_kernels", "_spreadsheet"},
 ]
 DEPTH = {package: depth for depth, row in enumerate(LAYERS) for package in row}
 ON_USE = {"hydra", "ogb", "sknetwork", "matplotlib", "networkx", "rich", "infomap", "igraph"}

@@ -8,6 +8,8 @@ import rich.table
 from rich import box
 from rich.console import Console
 
+from neuromap_pyg._spreadsheet import spreadsheet_text
+
 from .tables import Table
 
 _LATEX = str.maketrans(
@@ -22,8 +24,7 @@ def to_csv(frame: pd.DataFrame) -> str:
     """With an apostrophe before text that a spreadsheet would take for a formula."""
 
     def as_text(value: Any) -> Any:
-        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if is_formula else value
+        return spreadsheet_text(value) if isinstance(value, str) else value
 
     return frame.astype(object).map(as_text).to_csv(index=False, lineterminator="\n")
 

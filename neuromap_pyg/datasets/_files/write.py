@@ -16,11 +16,11 @@ from torch import Tensor
 from neuromap_pyg._graph.checks import is_integer
 from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._spreadsheet import spreadsheet_text
 from neuromap_pyg.functional._assignments import as_nested_labels, checked_levels
 from neuromap_pyg.functional._flow import Flow, compute_flow
 from neuromap_pyg.metrics._labels import node_names
 
-_FORMULA = re.compile(r"(?!-\d+\Z)'*(\s*[-=+@＝＋－＠]|[\t\r\n])")
 _NOT_IN_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _GRAPHML_TOP = """<?xml version="1.0" encoding="UTF-8"?>
 <graphml xmlns="http://graphml.graphdrawing.org/xmlns">
@@ -108,22 +108,6 @@ def write_communities(
                 _WRITERS[form](file, result)
         undo.pop_all()
     return paths
-
-
-def spreadsheet_text(text: str) -> str:
-    """`text`, behind an apostrophe if a spreadsheet would run it as a formula.
-
-    Args:
-        text: A cell of a CSV file.
-
-    Returns:
-        What to write in its place.
-
-    Example:
-        >>> spreadsheet_text("=1+1"), spreadsheet_text("-5")
-        ("'=1+1", '-5')
-    """
-    return "'" + text if _FORMULA.match(text) else text
 
 
 def _infomap_ids(data: Any, names: list[str]) -> Sequence[str | int]:
