@@ -54,9 +54,11 @@ class SweepReport(Callback):
         path = Path(config.hydra.sweep.dir, "multirun.yaml")
         if path.exists() and SweepReport.__name__.encode() not in path.read_bytes():
             sys.exit(f"neuromap-pyg: a sweep would replace {path}; choose another output=")
+        Store(path.parent).unfinished_list.unlink(missing_ok=True)
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
-        if status := job.report_on_folder(Store(Path(config.hydra.sweep.dir)), config):
+        store = Store(Path(config.hydra.sweep.dir))
+        if status := job.report_on_folder(store, config, store.unfinished()):
             sys.exit(status)
 
 

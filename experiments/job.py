@@ -32,7 +32,7 @@ def run(config: DictConfig) -> int:
     # The jobs of a sweep share one store, so that any of them resumes from any other.
     store = Store(Path(hydra.sweep.dir).resolve()) if sweeping else own_folder
     if config.report_only:
-        return report_on_folder(store, config)
+        return report_on_folder(store, config, unfinished=set())
 
     sources = hydra.runtime.config_sources
     code_paths = [hydra.runtime.cwd, *(item.path for item in sources if item.schema == "file")]
@@ -52,21 +52,25 @@ def run(config: DictConfig) -> int:
     finished = _run_until_stopped(runner, pending, len(cells), sweeping)
     records = filter(None, (store.load(cell.key) for cell in cells))
     own = [record for record in records if record != outdated.get(record["key"])]
+    keys = {cell.key for cell in cells}
     if not sweeping:
-        status = _report_on_run(store, own, {cell.key for cell in cells}, config)
+        status = _report_on_run(store, own, keys, config)
         return status if finished else INTERRUPTED
+    if unfinished := keys - {record["key"] for record in own}:
+        store.list_as_unfinished(unfinished)
     if own:  # `SweepReport` writes the report, once every job has ended
         report.write_results(own_folder, own)
     return 0 if finished else INTERRUPTED
 
 
-def report_on_folder(store: Store, config: DictConfig) -> int:
-    """Report on all that the folder holds, and return the exit status."""
+def report_on_folder(store: Store, config: DictConfig, unfinished: set[str]) -> int:
+    """Report on all that the folder holds but the `unfinished` keys; return the exit status."""
     adopt_report(store)
     records = store.records()
-    if not records:
+    if not records and not unfinished:
         print(f"There are no results in {store.folder}; name a run's folder with output=")
-    return _report_on_run(store, records, {record["key"] for record in records}, config)
+    own = [record for record in records if record["key"] not in unfinished]
+    return _report_on_run(store, own, {record["key"] for record in own} | unfinished, config)
 
 
 def _run_until_stopped(runner: Runner, pending: list[Cell], total: int, sweeping: bool) -> bool:

@@ -35,6 +35,11 @@ class Store:
     def written_list(self) -> Path:
         return self.folder / "cells" / "written.txt"
 
+    @property
+    def unfinished_list(self) -> Path:
+        """The keys of the cells that the latest sweep's jobs did not get to."""
+        return self.folder / "cells" / "unfinished.txt"
+
     def files_of(self, key: str) -> Path:
         return self.folder / "cells" / key
 
@@ -74,6 +79,13 @@ class Store:
         is_whole = record["files"] == self._file_digests(cell.key)
         return record["status"] == "ok" and has_outputs and is_whole
 
+    def list_as_unfinished(self, keys: set[str]) -> None:
+        _append(self.unfinished_list, "".join(f"{key}\n" for key in keys))
+
+    def unfinished(self) -> set[str]:
+        path = self.unfinished_list
+        return set(path.read_text("utf-8").split()) if path.exists() else set()
+
     def _file_digests(self, key: str) -> dict[str, str]:
         paths = (self.files_of(key) / name for name in FILE_NAMES)
         return {path.name: digest(path) for path in paths if path.exists()}
@@ -108,9 +120,7 @@ class Store:
         return f"{digest(path)}  {path.name}" in self.written_list.read_text("utf-8").splitlines()
 
     def list_as_own(self, name: str, data: bytes) -> None:
-        self.written_list.parent.mkdir(parents=True, exist_ok=True)
-        with self.written_list.open("a", encoding="utf-8") as file:
-            file.write(f"{hashlib.sha256(data).hexdigest()}  {name}\n")
+        _append(self.written_list, f"{hashlib.sha256(data).hexdigest()}  {name}\n")
 
     def _write_as_own(self, path: Path, data: bytes) -> Path:
         if not (path.exists() and path.read_bytes() == data):
@@ -134,6 +144,12 @@ def _is_log(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(len(_LOG_HEADING)) == _LOG_HEADING
+
+
+def _append(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a", encoding="utf-8") as file:
+        file.write(text)
 
 
 def _write_atomically(path: Path, data: bytes) -> None:

@@ -44,7 +44,7 @@ def package_sources() -> Sources:
 
 def are_current(sources: Sources) -> bool:
     others = {name: digest(Path(name)) for name in sources}
-    return sources == others | package_sources() and all(sources.values())
+    return sources == others | package_sources()
 
 
 class _ImportWatcher:
@@ -55,13 +55,14 @@ class _ImportWatcher:
     """
 
     @classmethod
-    def find_spec(cls, *request: Any) -> ModuleSpec | None:
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         finders = (f for f in sys.meta_path if f is not cls and hasattr(f, "find_spec"))
-        spec = next(filter(None, (finder.find_spec(*request) for finder in finders)), None)
-        if spec and spec.has_location and spec.origin and spec.name not in sys.modules:
-            path = Path(spec.origin)
-            if not _LIBRARY_FOLDERS & set(path.parts):
-                _DIGEST_AT_IMPORT[path] = digest(path)
+        specs = (finder.find_spec(name, path, target) for finder in finders)
+        spec = next(filter(None, specs), None)
+        if spec and spec.origin and spec.has_location and name not in sys.modules:
+            file = Path(spec.origin)
+            if not _LIBRARY_FOLDERS & set(file.parts):
+                _DIGEST_AT_IMPORT[file] = digest(file)
         return spec
 
 

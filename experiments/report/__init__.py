@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ..cell import FILE_NAMES
+from ..execution.sources import are_current
 from ..store import Record, Store
 from . import charts, formats, tables
 
@@ -85,14 +86,17 @@ def publish_answers(store: Store, records: list[Record]) -> list[Path]:
 
 
 def _descriptions(records: list[Record], results: pd.DataFrame) -> list[str]:
-    """What each data set turned out to be, and what methods and readers had to say."""
+    """What each data set turned out to be, what methods and readers said, and what is outdated."""
     names = dict(zip(results["key"], results["dataset"], strict=True))
     described: dict[str, str] = {}
     for record in records:
         if "description" in record and not record["cell"]["dataset"]["varied"]:
             described.setdefault(names[record["key"]], record["description"])
     notes = [f"{names[r['key']]}: {note}" for r in records for note in r.get("notes", [])]
-    return [f"{name}: {text}" for name, text in described.items()] + list(dict.fromkeys(notes))
+    lines = [f"{name}: {text}" for name, text in described.items()] + list(dict.fromkeys(notes))
+    if outdated := sum(not are_current(record.get("sources", {})) for record in records):
+        lines.insert(0, f"{outdated} of {len(records)} results come from code that has changed.")
+    return lines
 
 
 def _problems(results: pd.DataFrame) -> list[str]:

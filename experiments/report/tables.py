@@ -100,7 +100,7 @@ def _earlier_code(record: Record, latest: Sources) -> str:
     if "sources" not in record:
         return " (earlier code 0.1.0)" if latest else ""
     changed = [digest[:6] for name, digest in record["sources"].items() if digest != latest[name]]
-    return f" (earlier code {' '.join(changed) or 'unknown'})" if changed else ""
+    return f" (earlier code {' '.join(changed)})" if changed else ""
 
 
 def shown_names(results: pd.DataFrame) -> pd.Series:

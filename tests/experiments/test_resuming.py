@@ -91,6 +91,27 @@ def test_an_outdated_result_does_not_stand_in_for_one_still_to_do(helped):
     assert "1 results are still to do" in run.text
 
 
+def test_nor_does_it_in_a_sweep(helped):
+    sweep = ["seed=0,1", "--multirun"]
+    helped(*sweep)
+    Path("helpers/deep.py").write_text("MODULUS = 11")
+    helped("seed=0")
+    run = helped("workers=1", "stop_after=0.01", *sweep)
+    assert (run.status, clusters(run)) == (1, [11])
+    assert "1 results are still to do" in run.text
+    run = helped(*sweep)
+    assert (run.status, clusters(run)) == (0, [11, 11])
+
+
+def test_a_report_says_that_the_code_has_changed(helped):
+    assert "has changed" not in helped().text
+    Path("helpers/deep.py").write_text("MODULUS = 11")
+    run = helped("report_only=true")
+    warning = "1 of 1 results come from code that has changed"
+    assert warning in run.text
+    assert warning in (run.folder / "report.html").read_text(encoding="utf-8")
+
+
 def test_a_timeout_stands_until_the_code_changes(command):
     Path("pause.py").write_text("import time\ndef pause(): time.sleep(600)")
     Path("slow.py").write_text("from pause import pause as Slow")
