@@ -162,7 +162,10 @@ def share_graph(
         return Csr.from_entries(row[kept].sub_(start), col[kept], weight, shape).to(device)
 
     outgoing, arriving = own_rows(source, target), own_rows(target, source)
-    differs = ranks.sum(torch.tensor(int(not outgoing.equals(arriving)), device=device))
+    findings = [not outgoing.equals(arriving), outgoing.weight is not None]
+    differs, is_weighted = ranks.sum(torch.tensor(findings, device=device).long()).tolist()
+    if is_weighted and outgoing.weight is None:  # repeated links gave another rank weights
+        outgoing = outgoing.with_weight(outgoing.values(torch.float32))
     return GraphShare(outgoing, ranks=ranks, arriving=arriving if differs else outgoing)
 
 

@@ -42,6 +42,16 @@ def check_fit(num_nodes, num_clusters, directed):
     return data
 
 
+def check_a_repeated_link_that_one_rank_holds():
+    data = planted_graph(700, 4200, 5, 24, mixing=0.2)
+    data.edge_index = torch.cat([data.edge_index, torch.tensor([[0, 1], [1, 0]]).repeat(1, 2)], 1)
+    share = share_graph(data)
+    shared = codelength(compute_flow(share), data.y[share.nodes])
+    assert_close(shared, codelength(compute_flow(data), data.y))
+    together = Neuromap(5, device="cpu", scale={"distributed": True}).fit(data)
+    assert_close(together.history_, Neuromap(5, device="cpu").fit(data).history_, atol=1e-3, rtol=0)
+
+
 def peak_bytes_of_a_step(graph):
     flow = compute_flow(graph)
     with torch.profiler.profile(profile_memory=True) as profile:
@@ -61,6 +71,7 @@ if __name__ == "__main__":
     check_loss_and_gradient(False, True, {"markov_time": 2})
     check_loss_and_gradient(True, True, {})
     check_loss_and_gradient(True, False, {"recorded": True, "teleport_to": "nodes"})
+    check_a_repeated_link_that_one_rank_holds()
     check_fit(700, None, directed=True)
     data = check_fit(21_000, 5, directed=False)
 
