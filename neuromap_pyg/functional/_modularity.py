@@ -30,10 +30,15 @@ def with_loops_doubled(graph: Graph) -> Graph:
 def cluster_weights(graph: Graph, labels: Tensor) -> ClusterWeights:
     """In float64, for int64 `labels` [N] from 0."""
     count = int(labels.max()) + 1 if len(labels) else 0
+
+    def by_cluster(values: Tensor) -> Tensor:
+        # Not `bincount`, which torch's deterministic mode refuses on CUDA.
+        return values.new_zeros(count).index_add_(0, labels, values)
+
     return ClusterWeights(
-        leaving=torch.bincount(labels, graph.outgoing.row_sums(), count),
-        entering=torch.bincount(labels, graph.incoming.row_sums(), count),
-        inside=torch.bincount(labels, weight_within(graph.outgoing, labels, labels), count),
+        leaving=by_cluster(graph.outgoing.row_sums()),
+        entering=by_cluster(graph.incoming.row_sums()),
+        inside=by_cluster(weight_within(graph.outgoing, labels, labels)),
     )
 
 

@@ -267,3 +267,12 @@ def test_leiden_and_louvain_maximise_the_same_modularity(method, loop):
     graph.add_edges_from([(0, 0), (1, 1)], weight=loop)
     best = max(nx.community.modularity(graph, groups) for groups in ([{0, 1}], [{0}, {1}]))
     assert metrics.modularity(graph, method().fit_predict(graph)) == pytest.approx(best)
+
+
+def test_scores_work_in_deterministic_mode(device):
+    edge_index = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]], device=device)
+    torch.use_deterministic_algorithms(True)
+    try:
+        assert metrics.modularity(edge_index, [0, 0, 1, 1]) == 0.5
+    finally:
+        torch.use_deterministic_algorithms(False)
