@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.convert import GraphLike, to_graph
+from neuromap_pyg._graph.convert import GraphLike, links_of_data, to_graph
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.ranks import Ranks
 from neuromap_pyg._kernels.sparse.csr import Csr
@@ -102,9 +102,8 @@ class Flow:
         """The flow that the `AddFlow` transform stored on a `Data` or on the graphs of a batch."""
         if "flow_state" not in data:
             raise ValueError("the data holds no flow; apply the AddFlow transform first")
-        state = data.flow_state.double()
-        graph = to_graph(data, num_nodes=len(state))
-        return _assemble(graph, Walk.unpack(state, graph))
+        graph = Graph.from_links(links_of_data(data))
+        return _assemble(graph, Walk.unpack(data.flow_state.double(), graph))
 
     def __repr__(self) -> str:
         return (
@@ -175,7 +174,8 @@ class Walk(NamedTuple):
     @staticmethod
     def unpack(state: Tensor, graph: Graph) -> "Walk":
         strength, factor, node_flow = state[:, :3].unbind(1)
-        if not torch.allclose(strength, graph.outgoing.row_sums(), rtol=1e-6, atol=0):
+        found = graph.outgoing.row_sums()
+        if len(found) != len(state) or not torch.allclose(strength, found, rtol=1e-6, atol=0):
             raise ValueError("the links have changed since AddFlow ran; apply it last")
         first = factor[:1] if graph.batch is None else factor[graph.node_ptr[graph.batch]]
         teleport = state[:, 3:] if state.size(1) > 3 else None

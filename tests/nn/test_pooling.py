@@ -114,6 +114,15 @@ def test_stored_flow_survives_batching(device, settings, directed):
         Flow.from_data(stored)
 
 
+def test_stored_flow_reads_the_links_as_add_flow_did():
+    edge_index = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+    stored = AddFlow()(Data(edge_index=edge_index, edge_attr=torch.arange(4.0)[:, None]))
+    assert Flow.from_data(stored).node_flow.tolist() == [0.25, 0.5, 0.25]
+    stored.num_nodes = 4
+    with pytest.raises(ValueError, match="changed since AddFlow"):
+        Flow.from_data(stored)
+
+
 def test_flow_follows_the_module_and_loses_nothing():
     data = make_graph(20, 50)
     loss, labels = MapEquationLoss(data.edge_index, num_nodes=20), data.logits.argmax(1)
