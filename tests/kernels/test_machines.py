@@ -1,6 +1,7 @@
 """Containers without a writable cache folder or a C compiler."""
 
 import os
+import runpy
 import subprocess
 import sys
 import sysconfig
@@ -9,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from neuromap_pyg._kernels.runtime import backend
+from neuromap_pyg._kernels.runtime.threads import kernel
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="imitates Linux containers")
 
@@ -25,6 +27,21 @@ def test_kernels_run_where_no_cache_folder_is_writable(tmp_path):
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], os.devnull)
     command = [sys.executable, tmp_path / "script.py"]
     assert subprocess.check_output(command, env=os.environ | folders, text=True) == "42 None\n"
+
+
+@pytest.mark.parametrize("writable", [False, True])
+def test_a_user_without_a_home_gets_no_folder_named_tilde(writable, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    if not writable:
+        (tmp_path / "__pycache__").touch()
+    (tmp_path / "script.py").write_text("def twice(x): return 2 * x")
+    twice = kernel(runpy.run_path(str(tmp_path / "script.py"))["twice"])
+    assert twice.stats.cache_path == (str(tmp_path / "__pycache__") if writable else None)
+    assert not (tmp_path / "~").exists()
 
 
 @pytest.mark.parametrize(

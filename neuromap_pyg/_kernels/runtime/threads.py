@@ -5,11 +5,13 @@ Numba's own `parallel=True` is not used: its OpenMP layer does not survive the f
 """
 
 import math
+import os
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -31,9 +33,18 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         return partial(kernel, **options)
     jit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
     try:
-        return jit(cache=True)
+        return jit(cache=not _would_cache_under_tilde(function))
     except RuntimeError:
         return jit(cache=False)
+
+
+def _would_cache_under_tilde(function: Callable[..., Any]) -> bool:
+    """For a user without a home, Numba's last resort is a folder named "~" where the job runs."""
+    if os.path.expanduser("~") != "~" or os.getenv("NUMBA_CACHE_DIR", os.getenv("XDG_CACHE_HOME")):
+        return False
+    beside = Path(function.__code__.co_filename).with_name("__pycache__")
+    folder = beside if beside.exists() else beside.parent
+    return not (folder.is_dir() and os.access(folder, os.W_OK))
 
 
 def array(tensor: Tensor) -> np.ndarray:
