@@ -86,6 +86,8 @@ def dense_map_equation_pool(
 ) -> Pooled:
     """`MapEquationPooling` with the arguments of PyG's `dense_mincut_pool`.
 
+    From `The Map Equation Goes Neural <https://arxiv.org/abs/2310.01144>`__.
+
     Args:
         x: Padded features [B, N, F].
         adj: Padded adjacency matrices [B, N, N].

@@ -29,8 +29,9 @@ from neuromap_pyg.functional._cluster_losses import Loss
 
 
 class NeuralBaseline(Clusterer):
-    """An encoder trained on a loss of its assignments, by the protocol of the Neuromap paper.
+    """An encoder trained on a loss of its assignments.
 
+    The protocol is that of `The Map Equation Goes Neural <https://arxiv.org/abs/2310.01144>`__.
     The loss sees a directed graph as A + Aᵀ; messages follow the links. Weights are honoured.
 
     Args:
@@ -145,8 +146,9 @@ class MinCut(NeuralBaseline):
 
 
 class Ortho(NeuralBaseline):
-    """MinCut's orthogonality term alone, `‖SᵀS / ‖SᵀS‖ − I / √K‖`: only the encoder sees links.
+    """MinCut's orthogonality term (`Bianchi et al., 2020 <https://arxiv.org/abs/1907.00481>`__).
 
+    The loss is `‖SᵀS / ‖SᵀS‖ − I / √K‖` alone, so only the encoder sees links.
     Arguments and attributes are those of `NeuralBaseline`.
 
     Example:
