@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 GraphLike = Union[Data, Tensor, np.ndarray, scipy.sparse.sparray, "networkx.Graph", Graph]
 
 _SAFE_EXPONENT = 20  # weights within 2^±20 can be summed and squared in float32
-_NODE_KEYS = {"x", "feat", "pos", "batch", "n_id"}  # by which PyG counts the nodes
+_NODE_KEYS = {"feat", "pos", "batch", "n_id"}  # by which PyG counts the nodes, besides x
 
 
 def to_graph(
@@ -118,7 +118,7 @@ def links_of_data(data: Data, weight_attr: str | None = "edge_weight") -> Links:
         raise ValueError(f"data has no attribute {weight_attr!r}; it has {', '.join(stored)}")
     batch = stored.get("batch")
     if "edge_index" in stored:
-        links = to_links(stored["edge_index"], None, _num_nodes(data), batch)
+        links = to_links(stored["edge_index"], None, _num_nodes(data, stored), batch)
         num_links = links.edge_index.size(1)
         key = weight_key(data, num_links) if weight_attr == "edge_weight" else weight_attr
         if key is not None:
@@ -134,7 +134,7 @@ def links_of_data(data: Data, weight_attr: str | None = "edge_weight") -> Links:
                 f"data.{key} lies beside an adjacency matrix, which holds its own weights; "
                 f"pass ToSparseTensor(attr={key!r}) to put it there, or delete it"
             )
-    elif (num_nodes := _num_nodes(data)) is None:
+    elif (num_nodes := _num_nodes(data, stored)) is None:
         raise ValueError("the Data has no edge_index")
     else:
         device = next((item.device for item in stored.values() if isinstance(item, Tensor)), None)
@@ -144,10 +144,11 @@ def links_of_data(data: Data, weight_attr: str | None = "edge_weight") -> Links:
 
 def weight_key(data: Data, num_links: int) -> str | None:
     """The attribute that holds the weights of `data`'s links, if any does."""
-    if "edge_weight" in data:
+    stored = data.to_dict()
+    if "edge_weight" in stored:
         return "edge_weight"
     # Of another length, it weighs the nodes or the graph.
-    if "weight" in data and tuple(np.shape(data.weight)) in ((num_links,), (num_links, 1)):
+    if "weight" in stored and tuple(np.shape(data.weight)) in ((num_links,), (num_links, 1)):
         return "weight"
     return "edge_attr" if _has_float_edge_attr(data, (num_links,)) else None
 
@@ -165,11 +166,12 @@ def _check_no_doubtful_weights(data: Data, links: Links) -> None:
         )
 
 
-def _num_nodes(data: Data) -> int | None:
+def _num_nodes(data: Data, stored: dict[str, Any]) -> int | None:
     """PyG's count, but None where PyG would guess it from the largest id, and warn."""
-    arrays = [key for key, value in data if isinstance(value, Tensor | np.ndarray)]
-    is_stated = "num_nodes" in data or any(key in _NODE_KEYS or "node" in key for key in arrays)
-    return data.num_nodes if is_stated or type(data).num_nodes is not Data.num_nodes else None
+    if "x" in stored or "num_nodes" in stored or type(data).num_nodes is not Data.num_nodes:
+        return data.num_nodes
+    arrays = [key for key, value in stored.items() if isinstance(value, Tensor | np.ndarray)]
+    return data.num_nodes if any(key in _NODE_KEYS or "node" in key for key in arrays) else None
 
 
 def _is_matrix(adj: Any) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -92,7 +93,7 @@ class Graph:
     def node_ptr(self) -> Tensor:
         """Where each graph's nodes start: int64 [num_graphs + 1]."""
         if self.batch is None:
-            return torch.tensor([0, self.num_nodes], device=self.device)
+            return torch.from_numpy(np.array([0, self.num_nodes], np.int64)).to(self.device)
         return torch.searchsorted(self.batch, torch.arange(self.num_graphs + 1, device=self.device))
 
     def graph_total(self, values: Tensor) -> Tensor:

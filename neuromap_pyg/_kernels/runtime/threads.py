@@ -77,7 +77,7 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
     The ranges must not wait for each other, and `function` must not call torch.
     """
     ranges = list(pairwise(bounds))
-    num_threads = min(torch.get_num_threads(), cpu_limit(), len(ranges))
+    num_threads = min(torch.get_num_threads(), cpu_limit(), len(ranges)) if len(ranges) > 1 else 1
     if num_threads < 2:
         return [function(start, stop, *args) for start, stop in ranges]
     results: list[Any] = [None] * len(ranges)
