@@ -323,6 +323,42 @@ def test_parquet_keeps_names_and_serves_for_node_tables(tmp_path):
     assert (data.y.tolist(), data.x[:, 0].tolist()) == ([0, 0, 1, 1], [1, 2, 3, 4])
 
 
+@pytest.mark.parametrize("names", [list("abcde"), [10, 20, 30, 40, 50]])
+@pytest.mark.parametrize("index_name", [None, "person"])
+def test_a_matrix_in_parquet(tmp_path, names, index_name):
+    pytest.importorskip("pyarrow")
+    ring = [[(i + 1) * (j == (i + 1) % 5) for j in range(5)] for i in range(5)]
+    frame = pd.DataFrame(ring, pd.Index(names, name=index_name), list(map(str, names)))
+    frame.to_parquet(path := tmp_path / "m.parquet")
+    expected = {(str(names[i]), str(names[(i + 1) % 5]), i + 1): 1 for i in range(5)}
+    assert arcs(read_graph(path)) == expected
+
+
+def test_ends_in_the_index_of_a_parquet_file(tmp_path):
+    pytest.importorskip("pyarrow")
+    calls = pd.DataFrame({"caller": [1, 1, 1, 2], "callee": [2, 2, 3, 3]})
+    calls.value_counts().to_frame("calls").to_parquet(path := tmp_path / "e.parquet")
+    expected = {("1", "2", 2): 1, ("1", "3", 1): 1, ("2", "3", 1): 1}
+    assert arcs(read_graph(path, directed=True)) == expected
+
+
+@pytest.mark.parametrize("row", ["({}, {})", "('n{}', 'n{}'),", "({} {})", "({}, {}, 0.5)"])
+def test_printed_pairs_are_refused(tmp_path, row):
+    (path := tmp_path / "e.txt").write_text("\n".join(row.format(i, i + 1) for i in range(9)))
+    assert "brackets" in refusal(path)
+
+
+def test_names_may_start_with_brackets(tmp_path):
+    (path := tmp_path / "e.csv").write_text("(R)-a,b (2)\n(R)-a,c (3)\n")
+    assert read_graph(path).node_names == ["(R)-a", "b (2)", "c (3)"]
+
+
+def test_hashtags_below_a_header(tmp_path):
+    (path := tmp_path / "e.csv").write_text("source,target\n#a,#b\n#b,#c\n")
+    assert "comments=''" in refusal(path)
+    assert read_graph(path, comments="").node_names == ["#a", "#b", "#c"]
+
+
 def test_a_workbooks_sheets(tmp_path):
     pytest.importorskip("openpyxl")
     edges = pd.DataFrame({"Source": ["007", 1], "Target": ["NA", "007"], "Weight": [1.5, 2]})

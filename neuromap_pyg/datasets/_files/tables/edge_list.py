@@ -90,12 +90,21 @@ def _read_ends(table: Table, columns: list[int], options: Options) -> tuple[Any,
     if "" in names:
         row, side = np.argwhere(np.equal(ends.T, names.index("")))[0]
         raise table.error(row, f"the {'target' if side else 'source'} is missing")
+    if all(map(_splits_brackets, table.head)):
+        raise table.error(
+            0, "the separator splits a pair of brackets; remove them, or put quotes around names"
+        )
     if b'"' in table.text:
         for index, name in enumerate(names):
             if "\n" in name and table.separator in name:
                 raise table.error((ends == index).any(0).argmax(), "a quote is not closed")
     links.merge_spellings(table.path, options.numeric_ids)
     return frame, links
+
+
+def _splits_brackets(row: list[str]) -> bool:
+    """As Python prints a pair, "(1, 2)"; unlike the names in "(x) 1,y (2)"."""
+    return bool(re.fullmatch(r"\([^)]*|\[[^]]*", row[0].strip()))
 
 
 def _refuse_uneven_rows(table: Table, options: Options) -> None:

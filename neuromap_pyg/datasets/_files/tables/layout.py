@@ -16,6 +16,7 @@ from neuromap_pyg.datasets._files.tables.table import (
 from neuromap_pyg.datasets._files.text import GraphFileError
 
 _MAX_TITLE_LINES = 12
+_COMMENTS_HINT = "; if names start with # or %, pass comments=''"
 
 
 def find_table(
@@ -24,7 +25,7 @@ def find_table(
     """The table in `text`. `is_header` recognises column names that the caller knows."""
     sample, remarks = _sample(text, options.comments)
     if not sample:
-        hint = "; if names start with # or %, pass comments=''" if len(remarks) > 1 else ""
+        hint = _COMMENTS_HINT if len(remarks) > 1 else ""
         raise GraphFileError(f"{path}: there are no rows of data{hint}")
     lines = [match[0].decode() for match in sample]
     separator = options.separator or _separator(lines, is_header)
@@ -35,7 +36,8 @@ def find_table(
     if options.header is not False:
         first, header = _header(sample, rows, width, options, is_header)
     if first == len(rows):
-        raise GraphFileError(f"{path}: there are no rows of data below the header")
+        hint = _COMMENTS_HINT if text[sample[-1].end() :].strip() else ""
+        raise GraphFileError(f"{path}: there are no rows of data below the header{hint}")
     notes = []
     if titles := lines[: first - (header is not None)]:
         more = f" and {len(titles) - 1} more above the table" if len(titles) > 1 else ""

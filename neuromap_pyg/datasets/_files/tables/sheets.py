@@ -24,7 +24,11 @@ def parquet_as_csv(path: Path, options: Options) -> bytes:
     try:
         file = pyarrow.parquet.ParquetFile(content)
         names = [field.name for field in file.schema_arrow if not field.type.num_fields]
-        text.write(",".join('"' + name.replace('"', '""') + '"' for name in names).encode() + b"\n")
+        # pandas stores its index last. In CSV it comes first, where the names of rows belong.
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        names.sort(key=lambda name: name not in index)
+        header = ["" if name == "__index_level_0__" else name.replace('"', '""') for name in names]
+        text.write(",".join(f'"{name}"' for name in header).encode() + b"\n")
         for batch in file.iter_batches(columns=names):
             pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
             check_unpacked_size(path, text.tell(), options)
