@@ -40,7 +40,8 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
 def _would_cache_under_tilde(function: Callable[..., Any]) -> bool:
     """For a user without a home, Numba's last resort is a folder named "~" where the job runs."""
-    if os.path.expanduser("~") != "~" or os.getenv("NUMBA_CACHE_DIR", os.getenv("XDG_CACHE_HOME")):
+    chosen = os.getenv("NUMBA_CACHE_DIR") or os.getenv("XDG_CACHE_HOME")
+    if chosen or os.path.expanduser("~") != "~":
         return False
     beside = Path(function.__code__.co_filename).with_name("__pycache__")
     folder = beside if beside.exists() else beside.parent
