@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from neuromap_pyg.metrics._information import entropy_terms, expected_information
 from neuromap_pyg.metrics._labels import cluster_ids, paired_by_node
+from neuromap_pyg.metrics._matching import compact_table, heaviest_matching
 
 
 def ami(y_true: Any, y_pred: Any) -> float:
@@ -88,24 +88,7 @@ def accuracy(y_true: Any, y_pred: Any) -> float:
         0.75
     """
     table = _contingency(y_true, y_pred)
-    num_nodes, matched = table.data.sum(), 0
-    # SciPy's time is quadratic in the clusters, so first settle the cells that some best match
-    # must hold: those that outweigh their rivals in the row and in the column together.
-    for _ in range(3):
-        top_of_row, row_rival = _top_cells(table.row, table.data, table.shape[0])
-        top_of_col, col_rival = _top_cells(table.col, table.data, table.shape[1])
-        sure = top_of_row & top_of_col & (table.data >= row_rival + col_rival)
-        matched += table.data[sure].sum()
-        left = ~np.isin(table.row, table.row[sure]) & ~np.isin(table.col, table.col[sure])
-        if not left.any():
-            return float(matched / num_nodes)
-        table = _table(table.row[left], table.col[left], table.data[left])
-    # SciPy matches every row and takes no zeros: add 1 to each cell, and a spare column per row.
-    table = table if table.shape[0] <= table.shape[1] else table.T
-    table.data += 1
-    padded = scipy.sparse.hstack([table, scipy.sparse.eye_array(table.shape[0])], format="csr")
-    best = padded[min_weight_full_bipartite_matching(padded, maximize=True)] - 1
-    return float((matched + best.sum()) / num_nodes)
+    return float(heaviest_matching(table) / table.data.sum())
 
 
 def _contingency(y_true: Any, y_pred: Any) -> scipy.sparse.coo_array:
@@ -118,12 +101,7 @@ def _contingency(y_true: Any, y_pred: Any) -> scipy.sparse.coo_array:
         raise ValueError("no node is labelled in both partitions")
     width = b.max() + 1
     cells, counts = np.unique((a * width + b)[labelled], return_counts=True)
-    return _table(cells // width, cells % width, counts)
-
-
-def _table(row: np.ndarray, col: np.ndarray, counts: np.ndarray) -> scipy.sparse.coo_array:
-    """These cells, without empty rows or columns."""
-    return scipy.sparse.coo_array((counts, (cluster_ids(row), cluster_ids(col))))
+    return compact_table(cells // width, cells % width, counts)
 
 
 def _is_one_to_one(table: scipy.sparse.coo_array) -> bool:
@@ -135,13 +113,3 @@ def _information(table: scipy.sparse.coo_array) -> tuple[float, float]:
     counts = table.sum(1), table.sum(0), table.data
     first, second, joint = (float(entropy_terms(c, table.data.sum()).sum()) for c in counts)
     return max(first + second - joint, 0.0), (first + second) / 2
-
-
-def _top_cells(group: np.ndarray, counts: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each cell, whether it is its group's one largest, and the group's second largest."""
-    order = np.argsort(-counts, kind="stable")
-    is_top = np.zeros(len(counts), bool)
-    is_top[order[np.unique(group[order], return_index=True)[1]]] = True
-    second = np.zeros(size, np.int64)
-    np.maximum.at(second, group[~is_top], counts[~is_top])
-    return is_top, second[group]

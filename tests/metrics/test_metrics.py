@@ -52,12 +52,16 @@ def test_only_the_grouping_of_labelled_nodes_counts(device, score):
     assert score(list("aabbcc"), labels) == expected
 
 
-def test_accuracy_finds_the_best_matching_of_unrelated_partitions():
+@pytest.mark.parametrize("small_table", [0, 1 << 24], ids=["by_layers", "at_once"])
+def test_accuracy_finds_the_best_matching_of_unrelated_partitions(small_table, monkeypatch):
+    monkeypatch.setattr("neuromap_pyg.metrics._matching._SMALL_TABLE", small_table)
     rng = np.random.default_rng(0)
     for _ in range(150):
         sizes = rng.integers(1, 30, (2, 1))
         y, labels = (rng.random((2, rng.integers(1, 600))) ** 2 * sizes).astype(int)
         assert metrics.accuracy(y, labels) == pytest.approx(matched_accuracy(y, labels))
+    y, labels = (rng.random((2, 100_000)) ** 3 * [[300], [3000]]).astype(int)
+    assert metrics.accuracy(y, labels) == pytest.approx(matched_accuracy(y, labels))
 
 
 def test_a_million_nodes_neither_overflow_nor_need_a_dense_table():
@@ -66,6 +70,7 @@ def test_a_million_nodes_neither_overflow_nor_need_a_dense_table():
     assert metrics.ami(nodes // 1000, nodes) == pytest.approx(0, abs=1e-9)
     assert metrics.accuracy(nodes // 10, nodes // 5) == 0.5
     assert metrics.accuracy(nodes // 10, nodes // 2) == 0.2
+    assert metrics.accuracy(nodes // 10, (nodes + 5) // 10) == 0.5
 
 
 @pytest.mark.parametrize(
