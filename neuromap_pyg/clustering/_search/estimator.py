@@ -95,7 +95,7 @@ def search_modules(
     tolerance: float = TOLERANCE,
     seed: int = 0,
 ) -> Tensor:
-    """`MapEquationSearch` on a computed flow.
+    """`MapEquationSearch` for the `map equation <https://arxiv.org/abs/0707.0609>`__ of a flow.
 
     Args:
         flow: From `compute_flow`. In a batch no module spans two graphs.
@@ -124,7 +124,7 @@ def search_hierarchy(
     tolerance: float = TOLERANCE,
     seed: int = 0,
 ) -> list[Tensor]:
-    """As `search_modules`, but for modules within modules.
+    """As `search_modules`, but for `modules within modules <https://arxiv.org/abs/1010.0431>`__.
 
     Args:
         flow: From `compute_flow`.
