@@ -212,6 +212,5 @@ def take_rows(x: Features, chosen: Tensor) -> Features:
         return x.index_select(0, chosen.to(x.device))
     lengths = x.ptr.diff()[chosen]
     ptr = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
-    entries = (x.ptr[chosen] - ptr[:-1]).repeat_interleave(lengths)
-    entries += torch.arange(len(entries), device=x.device)
+    _, entries = x.entries_of(chosen)
     return Csr(ptr, x.col[entries], x.values(torch.float32)[entries], x.num_cols)
