@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import traceback
 import warnings
@@ -16,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from neuromap_pyg._kernels.runtime.resources import cpu_limit
 from neuromap_pyg.clustering.base import resolve_device
+from neuromap_pyg.datasets import GraphFileError
 
 from ..build import NotApplicable, build, dataset_options
 from ..cell import Cell
@@ -61,6 +63,8 @@ def execute(cell: Cell, files: Path | None, clock: Clock = lambda used: None) ->
         except Exception as error:
             explains_itself = isinstance(error, ValueError | OSError | ImportError)
             message = str(error) if explains_itself else f"{type(error).__name__}: {error}"
+            if isinstance(error, GraphFileError) and re.search(r"\bpass \w", message):
+                message += " (on the command line, as dataset.KEYWORD=VALUE)"
             outcome |= {"status": "failed", "message": message, "traceback": traceback.format_exc()}
     said = {str(warning.message) for warning in caught if warning.category is UserWarning}
     # Torch's notices on the state of its sparse tensors are not about the user's result.

@@ -176,6 +176,13 @@ def test_without_infomap_the_others_run(command, monkeypatch):
     assert command("dataset=karate", "method=infomap", output="alone").status == 1
 
 
+def test_a_refusal_says_how_to_type_its_keyword(command):
+    Path("paid.csv").write_text("from,to,amount\na,b,3\nb,c,4\n")
+    arguments = ["dataset.path=paid.csv", "method=louvain"]
+    assert "dataset.KEYWORD=VALUE" in command(*arguments).text
+    assert command(*arguments, "dataset.weight='amount'").status == 0
+
+
 def test_a_file_to_its_answer(command):
     path = Path("=<i>Zoë's (1), $x$.csv")
     path.write_text(TRIANGLES, encoding="utf-8")
