@@ -342,6 +342,22 @@ def test_ends_in_the_index_of_a_parquet_file(tmp_path):
     assert arcs(read_graph(path, directed=True)) == expected
 
 
+def test_parquet_stores_consecutive_ids_as_a_range(tmp_path):
+    pytest.importorskip("pyarrow")
+    children = pd.RangeIndex(1, 70_001, name="child")  # more than one batch
+    tree = pd.DataFrame({"parent": children // 2, "weight": 2}, children)
+    tree.to_parquet(path := tmp_path / "e.parquet")
+    sources, targets = read_graph(path, directed=True).edge_index.tolist()
+    assert (sources, targets) == (list(children), list(children // 2))
+
+
+def test_positions_in_parquet_leave_out_the_index(tmp_path):
+    pytest.importorskip("pyarrow")
+    frame = pd.DataFrame([[1, 2], [2, 3], [3, 4]], [9, 5, 6], ["0", "1"])
+    frame.to_parquet(path := tmp_path / "e.parquet")
+    assert read_graph(path, source=0, target=1).node_names == ["1", "2", "3", "4"]
+
+
 @pytest.mark.parametrize("row", ["({}, {})", "('n{}', 'n{}'),", "({} {})", "({}, {}, 0.5)"])
 def test_printed_pairs_are_refused(tmp_path, row):
     (path := tmp_path / "e.txt").write_text("\n".join(row.format(i, i + 1) for i in range(9)))

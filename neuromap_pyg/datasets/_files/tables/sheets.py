@@ -4,8 +4,11 @@ import io
 import warnings
 import zipfile
 import zlib
+from collections.abc import Iterator
 from importlib.util import find_spec
+from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
 from neuromap_pyg.datasets._files.options import Options, find_name
 from neuromap_pyg.datasets._files.text import GraphFileError, check_unpacked_size, read_bytes
@@ -23,18 +26,35 @@ def parquet_as_csv(path: Path, options: Options) -> bytes:
     content, text = io.BytesIO(read_bytes(path, options)), io.BytesIO()
     try:
         file = pyarrow.parquet.ParquetFile(content)
-        names = [field.name for field in file.schema_arrow if not field.type.num_fields]
-        # pandas stores its index last. In CSV it comes first, where the names of rows belong.
-        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-        names.sort(key=lambda name: name not in index)
+        stored = [field.name for field in file.schema_arrow if not field.type.num_fields]
+        index, ranges = _pandas_index(file.schema_arrow)
+        names = [*stored, *ranges]
+        # The names of rows belong first, unless that shifts the positions that the user gave.
+        if int not in map(type, (options.source, options.target, options.weight)):
+            names.sort(key=lambda name: name not in index)
         header = ["" if name == "__index_level_0__" else name.replace('"', '""') for name in names]
         text.write(",".join(f'"{name}"' for name in header).encode() + b"\n")
-        for batch in file.iter_batches(columns=names):
-            pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
+        for batch in file.iter_batches(columns=stored):
+            table = pyarrow.table(batch)
+            for name, ids in ranges.items():
+                table = table.append_column(name, pyarrow.array(islice(ids, len(batch))))
+            no_header = pyarrow.csv.WriteOptions(include_header=False)
+            pyarrow.csv.write_csv(table.select(names), text, no_header)
             check_unpacked_size(path, text.tell(), options)
     except (pyarrow.ArrowException, OSError) as error:
         raise GraphFileError(f"{path}: not a valid Parquet table: {error}") from None
     return text.getvalue()
+
+
+def _pandas_index(schema: Any) -> tuple[list[str], dict[str, Iterator[int]]]:
+    """The names of the index; and its ids if they have a name, but only their range is stored."""
+    parts = (schema.pandas_metadata or {}).get("index_columns", [])
+    ranges: dict[str, Iterator[int]] = {
+        str(part["name"]): count(part["start"], part["step"])
+        for part in parts
+        if isinstance(part, dict) and part["name"] not in (None, *schema.names)
+    }
+    return [*(part for part in parts if isinstance(part, str)), *ranges], ranges
 
 
 def xlsx_as_csv(path: Path, options: Options, usual_sheet: str) -> bytes:
