@@ -434,3 +434,13 @@ def test_the_file_config_offers_every_keyword_with_its_default():
         OmegaConf.load(files("neuromap_pyg.configs") / "dataset/file.yaml")
     )
     assert read_graph.__kwdefaults__.items() <= config.items()
+
+
+@pytest.mark.parametrize(("y", "width"), [([7, 7, 3, 3], 1), ([1, 2, 3, 3], 2), ([1, 2, 1, 2], 2)])
+def test_a_column_y_is_a_feature_unless_it_repeats_another_files_classes(y, width, tmp_path):
+    edges, labels, features = (tmp_path / name for name in ("e.csv", "l.csv", "f.csv"))
+    edges.write_text("source,target\na,b\nb,c\nc,d\n")
+    labels.write_text("id,class\nd,red\nc,red\nb,blue\na,blue\n")
+    rows = (f"{name},0.5,{value}\n" for name, value in zip("abcd", y, strict=True))
+    features.write_text("id,x,y\n" + "".join(rows))
+    assert read_graph(edges, labels=labels, features=features).x.shape == (4, width)

@@ -181,6 +181,8 @@ def _add_node_tables(
         facts, class_keys = _add_classes(data, cells[:, None]), [attribute]
         links.notes.append(f"classes from {attribute!r}")
     if feature_table is not None:
+        if data.y is not None and feature_table.y_repeats(data.y.numpy()):
+            class_keys.append("y")
         data.x = torch.from_numpy(feature_table.features(links.names, links.notes, class_keys))
         facts.insert(0, _count(data.x.size(1), "feature"))
     return facts

@@ -102,6 +102,16 @@ class NodeTable:
         cells[self.nodes] = self.frame[columns].astype(str).to_numpy()
         return cells
 
+    def y_repeats(self, classes: np.ndarray) -> bool:
+        """Whether a column `y`, which may also be a coordinate, divides the nodes as `classes`."""
+        column = find_name(self.table.header or [], ["y"])
+        if column is None:
+            return False
+        known = classes[self.nodes] >= 0
+        pairs = set(zip(self.frame[column][known], classes[self.nodes][known], strict=True))
+        is_one_to_one = len(pairs) == len(dict(pairs)) == len({label for _, label in pairs})
+        return is_one_to_one and len(pairs) < known.sum()  # distinct values match by chance
+
     def features(self, names: list[str], notes: list[str], classes: list[str | int]) -> np.ndarray:
         """float32 [N, F], without the columns whose names or positions are in `classes`."""
         listed = np.zeros(len(names), bool)
