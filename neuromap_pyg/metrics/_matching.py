@@ -12,7 +12,8 @@ _SMALL_TABLE = 1 << 24  # rows times columns, which SciPy's weighted matching ta
 
 def compact_table(row: np.ndarray, col: np.ndarray, counts: np.ndarray) -> coo_array:
     """These cells, without empty rows or columns."""
-    return coo_array((counts, (cluster_ids(row), cluster_ids(col))))
+    index = np.array([cluster_ids(row), cluster_ids(col)], np.int32)  # as old SciPy's graphs need
+    return coo_array((counts, tuple(index)))
 
 
 def heaviest_matching(table: coo_array) -> int:
