@@ -7,6 +7,7 @@ from pathlib import Path
 from neuromap_pyg.datasets._files import networkx_formats
 from neuromap_pyg.datasets._files.links import Links
 from neuromap_pyg.datasets._files.matrix import read_matrix_market
+from neuromap_pyg.datasets._files.npz import read_npz
 from neuromap_pyg.datasets._files.options import Options
 from neuromap_pyg.datasets._files.pajek import PAJEK, read_pajek
 from neuromap_pyg.datasets._files.tables import sheets
@@ -42,14 +43,16 @@ _BINARY = {
     "an archive; unpack it first": ".zip .tar .tgz .7z .rar .zst",
     "a kind of spreadsheet that is not read; save it as xlsx or CSV": ".xls .xlsb .ods .numbers",
     "another program's binary format; export an edge list or GraphML from there": (
-        ".npy .npz .pt .pkl .pickle .gpickle .mat .rds .rda .rdata .h5 .feather .gephi .cys .gt"
+        ".npy .pt .pkl .pickle .gpickle .mat .rds .rda .rdata .h5 .feather .gephi .cys .gt"
     ),
 }
 
 
 def read_links(path: Path, options: Options) -> Links:
     suffix = _extension(path)
-    form = options.format or (suffix[1:] if suffix in (".graphml", ".gexf") else None)
+    form = options.format or (suffix[1:] if suffix in (".graphml", ".gexf", ".npz") else None)
+    if form == "npz":
+        return read_npz(path, options)
     if form in ("graphml", "gexf"):  # XML states its own encoding
         return _READ[form][1](path, read_bytes(path, options), options)
     text, options = table_text(path, options, "edges?|links?|edgelist")
@@ -66,6 +69,8 @@ def table_text(path: Path, options: Options, usual_sheet: str) -> tuple[bytes, O
         return text, replace(options, separator=",", header=True, comments="")
     if suffix in (".xlsx", ".xlsm"):
         return sheets.xlsx_as_csv(path, options, usual_sheet), replace(options, separator=",")
+    if suffix == ".npz" and not options.format:
+        raise GraphFileError(f"{path}: .npz is read as a whole graph, not as a table of nodes")
     for kind, extensions in _BINARY.items():
         if suffix in extensions.split() and not options.format:
             raise GraphFileError(f"{path}: {suffix} is {kind}")

@@ -31,6 +31,10 @@ class Links:
     ids: list[str] | None = None  #: the file's own ids, where the names are something else
     pajek_ids: np.ndarray | None = None  #: what Infomap knows the nodes by
     sides: np.ndarray | None = None  #: of two kinds of node, each node's: 0 or 1
+    # Of a file that holds its nodes' values as arrays:
+    x: Any = None  #: float32 [N, F], dense or SciPy's CSR
+    y: np.ndarray | None = None  #: −1 if unknown
+    node_type: np.ndarray | None = None
 
     def name_by(self, attribute: str) -> None:
         """Name the nodes by an attribute, if that tells them all apart."""
@@ -120,9 +124,14 @@ def _first_rows(codes: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(codes).searchsorted(np.arange(codes.max() + 1))
 
 
+def is_believable(num_nodes: int, num_values: int) -> bool:
+    """Whether a file with so many values may declare so many nodes."""
+    return num_nodes <= _FREE_NODES + 5 * num_values
+
+
 def declared_ids(count: int, used: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """1 to `count`; or only the ids in use, where a tiny file would otherwise fill the memory."""
-    if 0 < count <= _FREE_NODES + 5 * used.size:
+    if count > 0 and is_believable(count, used.size):
         return np.arange(1, count + 1), []
     ids = np.unique(used)
     return ids, [f"left out {count - len(ids):,} nodes without links"] if count else []

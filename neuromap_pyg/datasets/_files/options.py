@@ -33,7 +33,7 @@ class Options:
     def __post_init__(self) -> None:
         choices: dict[str, list[str] | list[bool]] = {
             **{key: [True, False] for key in ("directed", "bipartite", "numeric_ids", "header")},
-            "format": ["edges", "matrix", "mtx", "pajek", "gml", "graphml", "gexf", "json"],
+            "format": ["edges", "matrix", "mtx", "pajek", "gml", "graphml", "gexf", "json", "npz"],
             "separator": list(SEPARATORS),
             "decimal": [".", ","],
         }

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -41,8 +42,9 @@ def read_graph(
     """Read a graph from a file, under its own node names.
 
     It takes edge lists and matrices with names (as text, Parquet or xlsx), Matrix Market, Pajek,
-    GML, GraphML, GEXF and node-link JSON; .gz, .bz2 and .xz too. A file that is broken, or that can
-    be read in two ways, raises a `GraphFileError` with the cause and the keyword that settles it.
+    GML, GraphML, GEXF, node-link JSON and .npz; .gz, .bz2 and .xz too. A file that is broken, or
+    that can be read in two ways, raises a `GraphFileError` with the cause and the keyword that
+    settles it.
 
     Args:
         path: The graph's file, or a pipe.
@@ -56,8 +58,8 @@ def read_graph(
         target: The column of targets.
         weight: The column or edge attribute of weights; False ignores weights.
         numeric_ids: Whether 2 and 2.0, or 100000 and 1e+05, are one node.
-        format: "edges", "matrix", "mtx", "pajek", "gml", "graphml", "gexf" or "json"; by default
-            what the file declares, or its extension.
+        format: "edges", "matrix", "mtx", "pajek", "gml", "graphml", "gexf", "json" or "npz"; by
+            default what the file declares, or its extension.
         header: Whether the first row of a table is no edge, but column names or counts.
         separator: One of ",", ";", "\\t", "|" and " ".
         decimal: "." or ",".
@@ -72,6 +74,7 @@ def read_graph(
         `node_names`, a list of N strings; and `summary`, which says how the file was read. Where
         given: `edge_weight` [E], `x` [N, F], and `y` [N] (−1 if unknown) with `class_names`.
         Two kinds of node give `node_type` [N], 0 or 1; Pajek gives its ids as `node_ids` [N].
+        An .npz file's `node_type` may have more kinds, and its sparse `x` is a COO tensor.
 
     Example:
         >>> from pathlib import Path
@@ -107,6 +110,7 @@ def read_graph(
 
     data = Data()
     node_facts = _add_node_tables(data, links, labels, features, options)
+    node_facts += _add_node_arrays(data, links, file)
     facts = _add_links(data, links, directed) + node_facts
     data.node_names = links.names
     data.summary = f"Read {file.name} as {links.format}: {', '.join(facts)}."
@@ -186,6 +190,36 @@ def _add_node_tables(
         data.x = torch.from_numpy(feature_table.features(links.names, links.notes, class_keys))
         facts.insert(0, _count(data.x.size(1), "feature"))
     return facts
+
+
+def _add_node_arrays(data: Data, links: Links, file: Path) -> list[str]:
+    """Give `data` those of the file's own arrays that no table replaces, and return their facts."""
+    num_nodes, facts = len(links.names), []
+
+    def padded(ids: np.ndarray) -> np.ndarray:  # for nodes that only a table lists
+        return np.pad(ids.astype(np.int64), (0, num_nodes - len(ids)), constant_values=-1)
+
+    if links.node_type is not None:
+        data.node_type = torch.from_numpy(padded(links.node_type))
+        facts.append(_count(len(np.unique(links.node_type)), "node type"))
+    if links.x is not None and data.x is None:
+        if links.x.shape[0] < num_nodes:
+            stranger = links.names[links.x.shape[0]]
+            raise GraphFileError(f"{file}: x has no row for {stranger!r}, which the labels list")
+        data.x = _as_tensor(links.x)
+        facts.append(_count(data.x.size(1), "feature"))
+    if links.y is not None and data.y is None:
+        y = padded(links.y)
+        facts += _add_classes(data, np.where(y < 0, "", y.astype(str)).astype(object)[:, None])
+    return facts
+
+
+def _as_tensor(x: Any) -> torch.Tensor:
+    if isinstance(x, np.ndarray):
+        return torch.from_numpy(x)
+    entries = x.tocoo()
+    index = torch.from_numpy(np.stack(entries.coords, dtype=np.int64))
+    return torch.sparse_coo_tensor(index, entries.data, x.shape, check_invariants=False).coalesce()
 
 
 def _class_attribute(links: Links, labels: str | os.PathLike[str] | None) -> str | None:
