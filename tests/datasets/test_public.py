@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 import os
@@ -11,7 +12,9 @@ import zipfile
 
 import numpy as np
 import pytest
+import scipy.sparse
 import torch
+from torch_geometric.datasets import AttributedGraphDataset
 
 from neuromap_pyg.datasets import (
     DatasetUnavailable,
@@ -21,6 +24,7 @@ from neuromap_pyg.datasets import (
     planted_graph,
 )
 
+FEATURES = [[1.0, 0.0], [0.0, 1.0], [1.0, 1.0]]
 WIKI_CS = {
     "features": [[0.5], [1.0], [2.0]],
     "labels": [0, 1, 1],
@@ -193,6 +197,82 @@ def test_wiki_cs_is_downloaded_once_and_stays_directed(tmp_path, web):
     assert load_graph("wiki_cs", tmp_path, undirected=True).num_edges == 6
 
 
+def npz_bytes(**arrays):
+    content = io.BytesIO()
+    np.savez(content, **arrays)
+    return content.getvalue()
+
+
+def webkb_files(name):
+    split = npz_bytes(train_mask=[1, 0, 0], val_mask=[0, 1, 0], test_mask=[0, 0, 1])
+    return {
+        "out1_node_feature_label.txt": b"id\tx\ty\n0\t1,0\t0\n1\t0,1\t1\n2\t1,1\t1\n",
+        "out1_graph_edges.txt": b"from\tto\n0\t1\n1\t2\n",
+        **{f"{name}_split_0.6_0.2_{fold}.npz": split for fold in range(10)},
+    }
+
+
+def blogcatalog_files(name):
+    features, content = io.BytesIO(), io.BytesIO()
+    scipy.sparse.save_npz(features, scipy.sparse.csr_matrix(FEATURES))
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr(f"{name}.attr/attrs.npz", features.getvalue())
+        archive.writestr(f"{name}.attr/edgelist.txt", "0\t1\n1\t2\n")
+        archive.writestr(f"{name}.attr/labels.txt", "0 1\n1 2\n2 2\n")
+    drive_id = AttributedGraphDataset.datasets[name]
+    return {f"download?id={drive_id}&confirm=t#{name}.zip": content.getvalue()}
+
+
+def facebook_files(name):
+    return {"facebook.npz": npz_bytes(features=FEATURES, target=[0, 1, 1], edges=[[0, 1], [1, 2]])}
+
+
+def citeseer_files(name):
+    matrices = {"attr": FEATURES, "adj": np.eye(3, k=1)}
+    arrays = {
+        f"{prefix}_{part}": getattr(scipy.sparse.csr_matrix(matrix), part)
+        for prefix, matrix in matrices.items()
+        for part in ("data", "indices", "indptr", "shape")
+    }
+    return {"citeseer.npz": npz_bytes(labels=[0, 1, 1], **arrays)}
+
+
+def email_files(name):
+    return {
+        "email-Eu-core.txt.gz": gzip.compress(b"0 1\n1 2\n"),
+        "email-Eu-core-department-labels.txt.gz": gzip.compress(b"0 0\n1 1\n2 1\n"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "served"),
+    [
+        ("texas", webkb_files),
+        ("wisconsin", webkb_files),
+        ("cornell", webkb_files),
+        ("blogcatalog", blogcatalog_files),
+        ("facebook_pages", facebook_files),
+        ("citeseer_full", citeseer_files),
+        ("email_eu", email_files),
+    ],
+)
+def test_a_set_of_pygs_is_downloaded_once_with_its_links_as_listed(tmp_path, web, name, served):
+    web.update({file: Response(content) for file, content in served(name).items()})
+    for download in (True, False):
+        data = load_graph(name, tmp_path, download=download)
+        assert data.edge_index.tolist() == [[0, 1], [1, 2]]
+        assert data.y.tolist() == [0, 1, 1]
+        assert data.x is None if name == "email_eu" else data.x.tolist() == FEATURES
+    assert not web
+
+
+def test_a_gzipped_file_that_is_cut_short_is_not_kept(tmp_path, web):
+    web["email-Eu-core.txt.gz"] = Response(gzip.compress(b"0 1\n1 2\n")[:-9])
+    with pytest.raises(DatasetUnavailable, match=r"gunzip https.*email-Eu-core\.txt\.gz"):
+        load_graph("email_eu", tmp_path)
+    assert files_in(tmp_path) == []
+
+
 def test_a_tu_set_is_downloaded(tmp_path, web):
     (tmp_path / "TOY").mkdir()
     (tmp_path / "TOY" / "TOY_A.txt").write_text("1, 2\n2, 1\n3, 4\n4, 3\n")
@@ -227,6 +307,8 @@ def test_a_read_only_root_and_an_interrupted_run_leave_no_cache(tmp_path, monkey
         ("computers", "amazon/Computers/raw/", "data/npz/amazon_electronics_computers.npz"),
         ("physics", "coauthor/Physics/raw/", "data/npz/ms_academic_phy.npz"),
         ("cora_ml", "citation-full/cora_ml/raw/cora_ml.npz", "master/data/cora_ml.npz"),
+        ("texas", "webkb/texas/raw/", "master/new_data/texas/out1_graph_edges.txt"),
+        ("cornell", "webkb/cornell/raw/", "master/splits/cornell_split_0.6_0.2_9.npz"),
     ],
 )
 def test_offline_the_error_says_which_files_go_where(tmp_path, name, file, url):

@@ -28,7 +28,9 @@ def load_dataset(
 
     Args:
         name: cora, citeseer, pubmed, cora_ml (directed), photo, computers, cs, physics, wiki_cs
-            (directed), an OGB name such as ogbn-arxiv, or a TU set such as tu/MUTAG.
+            (directed), citeseer_full, texas, wisconsin, cornell, email_eu (these five directed),
+            blogcatalog, facebook_pages, an OGB name such as ogbn-arxiv, or a TU set such as
+            tu/MUTAG.
         root: The folder that holds planetoid/, amazon/, ogb/ and so on, or one of those folders.
         transform: Applied to each graph as it is accessed.
         download: With False, missing files raise `DatasetUnavailable` at once.
@@ -170,6 +172,29 @@ class WikiCS(_FilesFromFolder, pyg.WikiCS):
     pass
 
 
+class WebKB(StoredDataset, pyg.WebKB):
+    def sources(self) -> dict[str, Path]:
+        folders = {".txt": f"{self.url}/new_data/{self.name}", ".npz": f"{self.url}/splits"}
+        return {f"{folders[path.suffix]}/{path.name}": path for path in self.needed_files()}
+
+
+class AttributedGraphDataset(StoredDataset, pyg.AttributedGraphDataset):
+    def sources(self) -> dict[str, Path]:
+        url = f"https://drive.usercontent.google.com/download?id={self.datasets[self.name]}"
+        # The fragment is not sent: it says what kind of file comes back.
+        return {f"{url}&confirm=t#{self.name}.zip": Path(self.raw_dir)}
+
+
+class FacebookPagePage(StoredDataset, pyg.FacebookPagePage):
+    def sources(self) -> dict[str, Path]:
+        return {self.url: self.needed_files()[0]}
+
+
+class EmailEUCore(StoredDataset, pyg.EmailEUCore):
+    def sources(self) -> dict[str, Path]:
+        return dict(zip(self.urls, self.needed_files(), strict=True))
+
+
 class TUDataset(StoredDataset, pyg.TUDataset):
     def sources(self) -> dict[str, Path]:
         return {f"{self.url}/{self.name}.zip": Path(self.raw_dir)}
@@ -188,6 +213,8 @@ _CATALOG = {
             ("planetoid", Planetoid, ["Cora", "CiteSeer", "PubMed"]),
             ("amazon", Amazon, ["Photo", "Computers"]),
             ("coauthor", Coauthor, ["CS", "Physics"]),
+            ("webkb", WebKB, ["texas", "wisconsin", "cornell"]),
+            ("attributed", AttributedGraphDataset, ["blogcatalog"]),
         ]
         for name in names
     },
@@ -195,6 +222,11 @@ _CATALOG = {
         "citation-full", "cora_ml/raw", partial(CitationFull, name="cora_ml", to_undirected=False)
     ),
     "wiki_cs": _Entry("wikics", "raw/data.json", partial(WikiCS, is_undirected=False)),
+    "citeseer_full": _Entry(
+        "citation-full", "citeseer/raw", partial(CitationFull, name="citeseer", to_undirected=False)
+    ),
+    "facebook_pages": _Entry("facebook-pages", "raw/facebook.npz", partial(FacebookPagePage)),
+    "email_eu": _Entry("email-eu", "raw/email-Eu-core.txt", partial(EmailEUCore)),
 }
 
 

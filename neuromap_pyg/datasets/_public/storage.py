@@ -1,5 +1,6 @@
 """How public data sets reach the disk: whole or not at all, and never over a user's files."""
 
+import gzip
 import http.client
 import os
 import shutil
@@ -7,6 +8,7 @@ import tempfile
 import urllib.request
 import weakref
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from tqdm import tqdm
 # Apart from PyG's "processed", which may hold the result of a user's pre_transform.
 CACHE_FOLDER = "processed-neuromap-v1"
 _TIMEOUT_SECONDS = 30
+_FAILED_DOWNLOAD = (OSError, http.client.HTTPException, zipfile.BadZipFile, EOFError, zlib.error)
 
 
 class DatasetUnavailable(FileNotFoundError):
@@ -32,7 +35,7 @@ class StoredDataset(InMemoryDataset):
         super().__init__(*args, **kwargs)
 
     def sources(self) -> dict[str, Path]:
-        """Each URL, and the file it becomes or the folder that its zip's contents go to."""
+        """Each URL, and the file it becomes (unpacked, if .gz) or its zip's contents' folder."""
         raise NotImplementedError
 
     def needed_files(self) -> list[Path]:
@@ -51,7 +54,7 @@ class StoredDataset(InMemoryDataset):
             for url, target in self.sources().items():
                 if not target.is_file():
                     _fetch(url, target)
-        except (OSError, http.client.HTTPException, zipfile.BadZipFile) as error:
+        except _FAILED_DOWNLOAD as error:
             raise DatasetUnavailable(self._instructions(f"the download failed: {error}")) from error
         if self._missing_files():
             raise DatasetUnavailable(self._instructions("the download did not hold them"))
@@ -83,7 +86,8 @@ class StoredDataset(InMemoryDataset):
                     f"  unzip {url}, and move its folder's contents to {target.absolute()}"
                 )
             elif not target.is_file():
-                lines.append(f"  save {url} in {target.parent.absolute()}")
+                verb = "gunzip" if url.endswith(".gz") else "save"
+                lines.append(f"  {verb} {url} in {target.parent.absolute()}")
         return "\n".join(lines)
 
 
@@ -98,6 +102,8 @@ def _fetch(url: str, target: Path) -> None:
                 shutil.copyfileobj(source, out, 1 << 20)
             if file.stat().st_size < size:
                 raise OSError(f"{url} ended after {file.stat().st_size:,} of {size:,} bytes")
+            if url.endswith(".gz"):
+                file.write_bytes(gzip.decompress(file.read_bytes()))
             if not url.endswith(".zip"):
                 file.replace(target)
                 return

@@ -1,0 +1,3 @@
+_target_: neuromap_pyg.datasets.load_graph
+name: email_eu
+root: ${data_root}
