@@ -22,6 +22,7 @@ from neuromap_pyg.datasets import GraphFileError
 from ..build import NotApplicable, build, dataset_options
 from ..cell import Cell
 from ..store import Record
+from .fit_warnings import is_for_the_user
 from .provenance import environment
 from .stopwatch import Clock, Stopwatch
 
@@ -56,6 +57,7 @@ def execute(cell: Cell, files: Path | None, clock: Clock = lambda used: None) ->
                 raise dataset
             # Ranks must make the same calls, and need not agree on whether a fit was cold.
             stopwatch = Stopwatch(cell.seed, device, clock, not torch.distributed.is_initialized())
+            outcome["warnings"] = stopwatch.warnings  # filled by the fit, even one that fails
             task = import_module(f"..tasks.{cell.task}", __package__)
             outcome |= task.run(cell, dataset, stopwatch, files)
         except NotApplicable as reason:
@@ -66,9 +68,10 @@ def execute(cell: Cell, files: Path | None, clock: Clock = lambda used: None) ->
             if isinstance(error, GraphFileError) and re.search(r"\bpass \w", message):
                 message += " (on the command line, as dataset.KEYWORD=VALUE)"
             outcome |= {"status": "failed", "message": message, "traceback": traceback.format_exc()}
-    said = {str(warning.message) for warning in caught if warning.category is UserWarning}
-    # Torch's notices on the state of its sparse tensors are not about the user's result.
-    return outcome | {"notes": sorted(text for text in said if not text.startswith("Sparse "))}
+    # Outside the fit, subclasses are libraries' notices to one another.
+    plain = [warning for warning in caught if warning.category is UserWarning]
+    notes = {str(warning.message) for warning in plain if is_for_the_user(warning)}
+    return outcome | {"notes": sorted(notes)}
 
 
 @lru_cache(maxsize=1)

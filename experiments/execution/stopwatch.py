@@ -6,13 +6,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 import psutil
 import torch
 from numba.core import event
+
+from .fit_warnings import collect_warnings
 
 T = TypeVar("T")
 #: Told the seconds that the running fit has used so far, or `None` when its clock stops.
@@ -29,6 +31,7 @@ class Stopwatch:
     device: torch.device
     clock: Clock
     may_repeat: bool = True
+    warnings: list[str] = field(default_factory=list)  #: what the measured work warned of
 
     def measure(self, work: Callable[[], T]) -> tuple[T, dict[str, float]]:
         """Run `work`, and once more if that run imported a module or compiled a kernel."""
@@ -49,7 +52,7 @@ class Stopwatch:
         if on_gpu:
             torch.cuda.synchronize(self.device)
             torch.cuda.reset_peak_memory_stats(self.device)
-        with _memory_samples() as resident_bytes:
+        with collect_warnings(self.warnings), _memory_samples() as resident_bytes:
             timer = _TimeOutsideCompiler(self.clock)
             try:
                 with event.install_listener("numba:compiler_lock", timer):

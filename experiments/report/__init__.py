@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,11 @@ def write_report(store: Store, records: list[Record], settings: dict[str, Any]) 
     summary = tables.summary(results, settings.get("reference"))
     overview = tables.overview(results)
     both = [overview, summary] if overview else [summary]
-    store.write("results.md", "\n".join(map(formats.to_markdown, both)))
+    warnings, problems = _warnings(records, results), _problems(results)
+    remarks = {"Warnings": warnings, "Without a result": problems}
+    sections = [formats.to_markdown(table) for table in both]
+    sections += [formats.to_markdown_list(*titled) for titled in remarks.items() if titled[1]]
+    store.write("results.md", "\n".join(sections))
     store.write("results.tex", "\n".join(map(formats.to_latex, both)))
 
     pictures = _pictures(store, records, results)
@@ -43,12 +47,13 @@ def write_report(store: Store, records: list[Record], settings: dict[str, Any]) 
     }
 
     main_table = overview if overview and len(summary.frame) > _MAX_MAIN_ROWS else summary
-    descriptions, problems = _descriptions(records, results), _problems(results)
+    descriptions = _descriptions(records, results)
     loader = jinja2.PackageLoader(__name__, "")
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     page = templates.get_template("report.html.jinja").render(
         title=settings.get("title", "Results"),
         descriptions=descriptions,
+        warnings=warnings,
         problems=problems,
         main_table=main_table,
         summary=summary,
@@ -62,7 +67,7 @@ def write_report(store: Store, records: list[Record], settings: dict[str, Any]) 
 
     if results["status"].eq("ok").any():
         formats.print_table(main_table, descriptions[:_MAX_PRINTED_DESCRIPTIONS])
-    for line in problems:
+    for line in [f"Warning: {line}" for line in warnings] + problems:
         Console(stderr=True).print(Text(line, "yellow"), soft_wrap=True)
     return [html, csv, figures["communities.png"]] if pictures else [html, csv]
 
@@ -86,7 +91,7 @@ def publish_answers(store: Store, records: list[Record]) -> list[Path]:
 
 
 def _descriptions(records: list[Record], results: pd.DataFrame) -> list[str]:
-    """What each data set turned out to be, what methods and readers said, and what is outdated."""
+    """What each data set turned out to be, what its reader said, and what is outdated."""
     names = dict(zip(results["key"], results["dataset"], strict=True))
     described: dict[str, str] = {}
     for record in records:
@@ -96,6 +101,18 @@ def _descriptions(records: list[Record], results: pd.DataFrame) -> list[str]:
     lines = [f"{name}: {text}" for name, text in described.items()] + list(dict.fromkeys(notes))
     if outdated := sum(not are_current(record.get("sources", {})) for record in records):
         lines.insert(0, f"{outdated} of {len(records)} results come from code that has changed.")
+    return lines
+
+
+def _warnings(records: list[Record], results: pd.DataFrame) -> list[str]:
+    """Each warning once for a method and a data set, however many seeds gave it."""
+    said = {record["key"]: record.get("warnings", []) for record in records}
+    fits = results.drop_duplicates("key").groupby(["dataset", "method"], sort=False)["key"]
+    lines = []
+    for (dataset, method), keys in fits:
+        for text, count in Counter(text for key in keys for text in said[key]).items():
+            seeds = f" ({count} of {len(keys)} seeds)" if count < len(keys) else ""
+            lines.append(f"{method} on {dataset}{seeds}: {' '.join(text.split())}")
     return lines
 
 

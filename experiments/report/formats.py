@@ -30,12 +30,17 @@ def to_csv(frame: pd.DataFrame) -> str:
 
 
 def to_markdown(table: Table) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"[\\`*|<>\[\]&$~]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
-
-    frame = table.frame.map(escaped).rename(columns=escaped)
+    frame = table.frame.map(_markdown_text).rename(columns=_markdown_text)
     body = frame.to_markdown(index=False, colalign=table.alignment, disable_numparse=True)
-    return f"## {table.title}\n\n{body}\n\n{escaped(table.note)}\n"
+    return f"## {table.title}\n\n{body}\n\n{_markdown_text(table.note)}\n"
+
+
+def to_markdown_list(title: str, lines: list[str]) -> str:
+    return f"## {title}\n\n" + "".join(f"- {_markdown_text(line)}\n" for line in lines)
+
+
+def _markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*|<>\[\]&$~]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
 
 
 def to_latex(table: Table) -> str:

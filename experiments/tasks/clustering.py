@@ -21,6 +21,8 @@ from ..store import Record
 
 # All that a transform or a method sees, so that no label can reach them.
 _INPUTS = ("x", "edge_index", "edge_weight", "edge_attr", "pos")
+# What a method may choose for itself, and tell in an attribute with a trailing underscore.
+_FITTED_SETTINGS = ("markov_time", "feature_weight")
 
 
 def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> Record:
@@ -45,8 +47,9 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
     labels = _checked_labels(predicted, data.num_nodes)
     given_k = _is_given_k(cell.method.options, num_classes)
     shared = {"given_k": given_k, "num_classes": num_classes, "num_nodes": data.num_nodes, **cost}
-    if hasattr(method, "markov_time_"):
-        shared["markov_time"] = float(method.markov_time_)
+    for name in _FITTED_SETTINGS:
+        if (value := getattr(method, f"{name}_", None)) is not None:
+            shared[name] = float(value)
     rows = [_scores(data, labels, method) | shared]
     levels = [level.cpu() for level in getattr(method, "levels_", [])]
     is_tree = len(levels) > 1 and torch.equal(levels[0], labels)

@@ -78,7 +78,7 @@ def test_every_transform_has_a_config_and_a_picture(tmp_path):
         (cell,) = cells("dataset=karate", "method=louvain", f"transform={name}", "pictures=true")
         built.add(type(build(cell.transform.target, cell.transform.options)))
         outcome = execute(cell, tmp_path / name)
-        assert (outcome["status"], outcome["notes"]) == ("ok", [])
+        assert (outcome["status"], outcome["notes"], outcome["warnings"]) == ("ok", [], [])
         assert (tmp_path / name / "transform.png").exists()
     public = [getattr(transforms, name) for name in transforms.__all__]
     assert built == {
