@@ -50,6 +50,7 @@ hydra:
         neuromap-pyg dataset=cora methods=[neuromap,leiden] seeds=5
         neuromap-pyg method=louvain method.resolution=2     any argument of a method
         neuromap-pyg experiment=lfr output=runs/lfr         the same command again resumes
+        neuromap-pyg experiment=wide folder=graphs          Neuromap and its peers on .npz files
 
       == Choose with GROUP=NAME ==
       $APP_CONFIG_GROUPS

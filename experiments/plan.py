@@ -1,5 +1,6 @@
 """From a composed config to the list of cells: one method on one data set with one seed."""
 
+import copy
 import itertools
 import json
 import os
@@ -13,12 +14,16 @@ from omegaconf import DictConfig, OmegaConf
 
 from neuromap_pyg import __version__
 
+from . import wide
 from .cell import Cell, Component, texts_in
 from .execution.sources import digest
 
 TASKS = ("clustering", "graph_classification", "node_classification")
 # Keys of a data set's, method's or transform's config that are not arguments of its `_target_`.
 _SETTINGS = ("task", "transform", "export", "extra")
+_COUNT_RULE = "methods that take num_classes run in the settings that end in _k, and no others do"
+
+Lineup = tuple[Component, list[Component]]  #: a data set, and the methods that run on it
 
 
 class UsageError(CompactHydraException):
@@ -28,24 +33,70 @@ class UsageError(CompactHydraException):
 def plan(config: DictConfig, choices: dict[str, str | None], code_paths: list[str]) -> list[Cell]:
     """Seeds vary slowest, so that a run that is cut off still has a result in every row."""
     _check_settings(config)
-    datasets = _components(config, "dataset", choices, code_paths)
-    methods = _components(config, "method", choices, code_paths)
+    if "compare" in config:
+        lineups = _wide_lineups(config, choices, code_paths)
+    else:
+        datasets = _components(config, "dataset", choices, code_paths)
+        methods = _components(config, "method", choices, code_paths)
+        lineups = [(dataset, methods) for dataset in datasets]
     transforms: list[Component | None] = [None]
     if config.get("transform"):
         name = choices.get("transform") or "transform"
         transforms = list(_expand(_plain(config.transform), name, code_paths))
     seeds = _seeds(config)
     cells: dict[str, Cell] = {}
-    for seed, dataset, transform, method in itertools.product(seeds, datasets, transforms, methods):
-        outputs = []
-        if seed == seeds[0] and method.settings.get("task", "clustering") == "clustering":
-            if config.pictures:
-                outputs.append("picture")
-            if config.export or dataset.settings.get("export"):
-                outputs.append("answer" if method is methods[0] else "table")
-        cell = Cell(dataset, transform, method, seed, str(config.device), __version__, outputs)
-        cells.setdefault(cell.key, cell)
+    for seed, (dataset, methods), transform in itertools.product(seeds, lineups, transforms):
+        for method in methods:
+            if method is wide.ALL_METHODS and seed != seeds[0]:
+                continue
+            outputs = []
+            if seed == seeds[0] and method.settings.get("task", "clustering") == "clustering":
+                if config.pictures:
+                    outputs.append("picture")
+                if config.export or dataset.settings.get("export"):
+                    outputs.append("answer" if method is methods[0] else "table")
+            cell = Cell(dataset, transform, method, seed, str(config.device), __version__, outputs)
+            cells.setdefault(cell.key, cell)
     return list(cells.values())
+
+
+def _wide_lineups(
+    config: DictConfig, choices: dict[str, str | None], code_paths: list[str]
+) -> list[Lineup]:
+    """Each graph of `folder` in each setting, with that setting's methods."""
+    _check_wide_settings(config)
+    folder = Path(str(config.folder)).expanduser().resolve()
+    paths = sorted(folder.glob("[!.]*.npz"))
+    if not paths:
+        raise UsageError(f"folder must name a folder that holds .npz files, not {folder}")
+    methods = {name: _methods_in(name, config, choices, code_paths) for name in config.settings}
+    settings = [name for name in methods if methods[name]]
+    if not settings:
+        raise UsageError(f"no chosen method fits the settings {config.settings}: {_COUNT_RULE}")
+    selection = wide.Selection(settings, config.max_nodes, config.max_classes)
+    return [
+        (dataset, methods[setting] if setting else [wide.ALL_METHODS])
+        for path in paths
+        for dataset, setting in selection.datasets(path)
+    ]
+
+
+def _methods_in(
+    setting: str, config: DictConfig, choices: dict[str, str | None], code_paths: list[str]
+) -> list[Component]:
+    """Those that `compare` lists for the setting, or those of `method=` or `methods=` that fit."""
+    is_chosen = bool(config.methods) or "_target_" in (config.get("method") or {})
+    if not is_chosen:
+        config = copy.deepcopy(config)
+        config.methods = config.compare[setting]
+    fitting = []
+    for method in _components(config, "method", choices, code_paths):
+        takes_count = any(text == "num_classes" for _, text in texts_in(method.options))
+        if takes_count == wide.gives_class_count(setting):
+            fitting.append(method)
+        elif not is_chosen:
+            raise UsageError(f"{method.label} does not fit compare.{setting}: {_COUNT_RULE}")
+    return fitting
 
 
 def _components(
@@ -143,6 +194,17 @@ def _check_settings(config: DictConfig) -> None:
             raise UsageError(f"{name} must be true or false, not {config[name]!r}")
     if config.workers == 0 and config.time_limit is not None:
         raise UsageError("time_limit needs a worker process to stop: set workers=1 or more")
+
+
+def _check_wide_settings(config: DictConfig) -> None:
+    if config.get("dataset") or config.datasets:
+        raise UsageError("this experiment takes its graphs from folder=, not from dataset=")
+    settings = config.settings
+    if not OmegaConf.is_list(settings) or not set(map(str, settings)) <= set(wide.SETTINGS):
+        raise UsageError(f"settings must list some of [{','.join(wide.SETTINGS)}], not {settings}")
+    for name in ("max_nodes", "max_classes"):
+        if config[name] is not None and not _is_count(config[name], 1):
+            raise UsageError(f"{name} must be a positive integer or null, not {config[name]!r}")
 
 
 def _is_count(value: Any, least: int) -> bool:

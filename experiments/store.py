@@ -75,6 +75,8 @@ class Store:
             return False
         if record["status"] == "timeout":
             return time_limit is not None and time_limit <= record["time_limit"]
+        if record["status"] == "skipped":  # a missing package may have been installed since
+            return "left_out" in cell.dataset.settings
         has_outputs = set(cell.outputs) <= set(record["cell"]["outputs"])
         is_whole = record["files"] == self._file_digests(cell.key)
         return record["status"] == "ok" and has_outputs and is_whole

@@ -48,6 +48,8 @@ def execute(cell: Cell, files: Path | None, clock: Clock = lambda used: None) ->
         try:
             device = resolve_device(cell.device)
             outcome["environment"] = environment(device)
+            if left_out := cell.dataset.settings.get("left_out"):
+                raise NotApplicable(left_out)
             extra = cell.method.settings.get("extra")
             if extra and find_spec(extra) is None:
                 raise NotApplicable(f"it is not installed; add it with `pip install {extra}`")

@@ -14,11 +14,11 @@ from rich.text import Text
 from ..cell import FILE_NAMES
 from ..execution.sources import are_current
 from ..store import Record, Store
-from . import charts, formats, tables
+from . import charts, comparison, formats, tables
 
 _MAX_MAIN_ROWS = 40  # a longer summary gives way to the overview
 _MAX_PRINTED_DESCRIPTIONS = 10
-_MAX_LISTED_NAMES = 4
+_MAX_LISTED_NAMES = 8
 
 
 def write_report(store: Store, records: list[Record], settings: dict[str, Any]) -> list[Path]:
@@ -26,20 +26,23 @@ def write_report(store: Store, records: list[Record], settings: dict[str, Any]) 
     results = tables.results_frame(records)
     csv = store.write("results.csv", formats.to_csv(results))
     summary = tables.summary(results, settings.get("reference"))
-    overview = tables.overview(results)
-    both = [overview, summary] if overview else [summary]
+    compared = comparison.compared_results(records, results)
+    comparisons = comparison.comparisons(compared)
+    overview = None if comparisons else tables.overview(results)
+    all_tables = [*comparisons, overview, summary] if overview else [*comparisons, summary]
     warnings, problems = _warnings(records, results), _problems(results)
     remarks = {"Warnings": warnings, "Without a result": problems}
-    sections = [formats.to_markdown(table) for table in both]
+    sections = [formats.to_markdown(table) for table in all_tables]
     sections += [formats.to_markdown_list(*titled) for titled in remarks.items() if titled[1]]
     store.write("results.md", "\n".join(sections))
-    store.write("results.tex", "\n".join(map(formats.to_latex, both)))
+    store.write("results.tex", "\n".join(map(formats.to_latex, all_tables)))
 
     pictures = _pictures(store, records, results)
     curves = settings.get("curves")
+    timed = comparison.pooled_by_setting(compared) if comparisons else results
     drawn = {
         "curves.png": charts.curves(results, **curves) if curves else None,
-        "quality_time.png": charts.quality_against_time(results),
+        "quality_time.png": charts.quality_against_time(timed),
         "communities.png": charts.gallery(pictures) if pictures else None,
     }
     figures = {
@@ -55,7 +58,7 @@ def write_report(store: Store, records: list[Record], settings: dict[str, Any]) 
         descriptions=descriptions,
         warnings=warnings,
         problems=problems,
-        main_table=main_table,
+        main_tables=comparisons or [main_table],
         summary=summary,
         figures=figures,
         pictures=pictures,
@@ -65,8 +68,13 @@ def write_report(store: Store, records: list[Record], settings: dict[str, Any]) 
     )
     html = store.write("report.html", page)
 
-    if results["status"].eq("ok").any():
-        formats.print_table(main_table, descriptions[:_MAX_PRINTED_DESCRIPTIONS])
+    printed = descriptions[:_MAX_PRINTED_DESCRIPTIONS]
+    if comparisons:
+        for table in comparisons:
+            formats.print_table(table, [*printed, "", table.title])
+            printed = []
+    elif results["status"].eq("ok").any():
+        formats.print_table(main_table, printed)
     for line in [f"Warning: {line}" for line in warnings] + problems:
         Console(stderr=True).print(Text(line, "yellow"), soft_wrap=True)
     return [html, csv, figures["communities.png"]] if pictures else [html, csv]

@@ -2,6 +2,7 @@ import inspect
 import pkgutil
 from importlib.resources import files
 
+import numpy as np
 import pytest
 import torch
 
@@ -32,8 +33,9 @@ def assert_arguments_fit(component):
 
 
 @pytest.mark.parametrize("name", names("experiment"))
-def test_every_experiment_plans(name):
-    planned = cells(f"experiment={name}", "seeds=1")
+def test_every_experiment_plans(name, tmp_path):
+    np.savez(tmp_path / "pair.npz", edge_index=[[0, 1], [1, 0]], x=np.eye(2), y=[0, 1])
+    planned = cells(f"experiment={name}", "seeds=1", f"++folder={tmp_path}")
     assert len({(cell.dataset.label, cell.method.label) for cell in planned}) == len(planned) > 1
     for part in {repr(p): p for cell in planned for p in (cell.dataset, cell.method)}.values():
         assert_arguments_fit(part)

@@ -1,0 +1,2 @@
+_target_: neuromap_pyg.experiments.feature_baselines.FeatureKMeans
+num_clusters: num_classes
