@@ -214,7 +214,7 @@ def test_a_file_to_its_answer(command):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("dataset=corra", "choose from citeseer"),
+        ("dataset=corra", "choose from blogcatalog, citeseer"),
         ("methods=[luvain]", "louvain"),
         ("dataset=file", "dataset.path is required"),
         ("dataset.path=absent.csv", "absent.csv"),

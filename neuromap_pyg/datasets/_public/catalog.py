@@ -1,6 +1,7 @@
 """Public data sets by name, under one data root."""
 
 import os
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -193,6 +194,11 @@ class FacebookPagePage(StoredDataset, pyg.FacebookPagePage):
 class EmailEUCore(StoredDataset, pyg.EmailEUCore):
     def sources(self) -> dict[str, Path]:
         return dict(zip(self.urls, self.needed_files(), strict=True))
+
+    def process(self) -> None:
+        with warnings.catch_warnings():  # PyG wraps a read-only column of pandas, only to save it
+            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+            super().process()
 
 
 class TUDataset(StoredDataset, pyg.TUDataset):
