@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from neuromap_pyg import datasets, metrics
+from neuromap_pyg import Neuromap, datasets, metrics
 from neuromap_pyg.functional import codelength, compute_flow
 
 from ..build import NotApplicable, build, single_graph, transformed
@@ -52,7 +52,10 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
             shared[name] = float(value)
     rows = [_scores(data, labels, method) | shared]
     levels = [level.cpu() for level in getattr(method, "levels_", [])]
-    is_tree = len(levels) > 1 and torch.equal(levels[0], labels)
+    # Neuromap's levels are other scales, not a tree that was searched for its codelength.
+    is_tree = (
+        len(levels) > 1 and torch.equal(levels[0], labels) and not isinstance(method, Neuromap)
+    )
     if is_tree:
         bits = float(codelength(compute_flow(data).double(), levels))
         rows[0] |= {"codelength": bits, "num_levels": len(levels)}

@@ -14,6 +14,7 @@ Features = Tensor | Csr
 # Up to this share of non-zeros a sparse product beats the dense one.
 _SPARSE_DENSITY = 0.1
 _DENSITY_SAMPLE = 256
+_COMPARED_ROWS = 1 << 12
 
 
 def features_of(data: GraphLike, num_nodes: int) -> Tensor | None:
@@ -54,6 +55,10 @@ def num_channels(x: Features) -> int:
     return x.num_cols if isinstance(x, Csr) else x.size(1)
 
 
+def num_rows(x: Features) -> int:
+    return x.num_rows if isinstance(x, Csr) else len(x)
+
+
 def transposed(x: Features) -> Features:
     return x.transposed if isinstance(x, Csr) else x.T
 
@@ -68,3 +73,23 @@ def to_dense(x: Features) -> Tensor:
         return x
     values = x.values(torch.float32) if x.weight is None else x.weight
     return values.new_zeros(x.num_rows, x.num_cols).index_put_((x.rows(), x.col.long()), values)
+
+
+def take_rows(x: Features, chosen: Tensor) -> Features:
+    if isinstance(x, Tensor):
+        return x.index_select(0, chosen.to(x.device))
+    lengths = x.ptr.diff()[chosen]
+    ptr = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
+    _, entries = x.entries_of(chosen)
+    return Csr(ptr, x.col[entries], x.values(torch.float32)[entries], x.num_cols)
+
+
+def is_constant(x: Features) -> bool:
+    """Whether all rows are equal."""
+    if isinstance(x, Tensor):
+        return all((rows == x[0]).all() for rows in x.split(_COMPARED_ROWS))
+    x = x.without_zeros()
+    if x.ptr.diff().ne(x.ptr[1]).any():
+        return False
+    entries = (part.view(x.num_rows, int(x.ptr[1])) for part in (x.col, x.values(torch.float32)))
+    return all(map(is_constant, entries))

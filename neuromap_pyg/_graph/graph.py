@@ -58,6 +58,11 @@ class Graph:
         return self.outgoing.num_cols
 
     @property
+    def total_links(self) -> int:
+        """Those of all ranks; an undirected edge is two."""
+        return int(self.ranks.sum(self.outgoing.ptr[-1]))
+
+    @property
     def device(self) -> torch.device:
         return self.outgoing.device
 
@@ -127,6 +132,10 @@ class Graph:
         if links.weight is None:
             return self
         return replace(self, outgoing=links.with_weight(links.weight / self.mean_weight(links)))
+
+    def with_symmetric_links(self, links: Csr) -> "Graph":
+        """These nodes with other links, which run both ways."""
+        return self if links is self.outgoing else replace(self, outgoing=links)
 
     def subgraph(self, kept: Tensor) -> "Graph":
         """The graph among the nodes where `kept` [N] is true, numbered anew."""

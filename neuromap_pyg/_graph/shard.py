@@ -1,6 +1,6 @@
 """A graph shared among the ranks of `torch.distributed`. Every collective is in this file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -108,6 +108,9 @@ class GraphShare(Graph):
     @cached_property
     def undirected(self) -> Csr:
         return self.outgoing if self.is_symmetric else self.outgoing.plus(self.arriving)
+
+    def with_symmetric_links(self, links: Csr) -> "GraphShare":
+        return replace(self, outgoing=links, arriving=links)
 
     def gather(self, rows: Tensor) -> Tensor:
         """The values [N] or [N, K] of all nodes, from those of this rank's."""

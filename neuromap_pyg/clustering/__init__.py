@@ -18,7 +18,7 @@ from neuromap_pyg.clustering._baselines.nmfr import NMFR
 from neuromap_pyg.clustering._neural.encoder_fit import Architecture
 from neuromap_pyg.clustering._neural.scale import Scale
 from neuromap_pyg.clustering._neural.training import Training
-from neuromap_pyg.clustering._neuromap.estimator import Neuromap
+from neuromap_pyg.clustering._neuromap.estimator import Neuromap, StructureWarning
 from neuromap_pyg.clustering._neuromap.sweep import ResolutionSweep, markov_time_sweep
 from neuromap_pyg.clustering._search.estimator import (
     MapEquationSearch,
@@ -47,6 +47,7 @@ __all__ = [
     "Ortho",
     "ResolutionSweep",
     "Scale",
+    "StructureWarning",
     "Training",
     "markov_time_sweep",
     "search_hierarchy",

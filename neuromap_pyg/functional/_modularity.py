@@ -28,17 +28,17 @@ def with_loops_doubled(graph: Graph) -> Graph:
 
 
 def cluster_weights(graph: Graph, labels: Tensor) -> ClusterWeights:
-    """In float64, for int64 `labels` [N] from 0."""
-    count = int(labels.max()) + 1 if len(labels) else 0
+    """In float64, for the int64 `labels` [N] of all nodes, from 0."""
+    count, own = int(labels.max()) + 1 if len(labels) else 0, graph.ranks.own(labels)
 
     def by_cluster(values: Tensor) -> Tensor:
         # Not `bincount`, which torch's deterministic mode refuses on CUDA.
-        return values.new_zeros(count).index_add_(0, labels, values)
+        return graph.ranks.sum(values.new_zeros(count).index_add_(0, own, values))
 
     return ClusterWeights(
         leaving=by_cluster(graph.outgoing.row_sums()),
         entering=by_cluster(graph.incoming.row_sums()),
-        inside=by_cluster(weight_within(graph.outgoing, labels, labels)),
+        inside=by_cluster(weight_within(graph.outgoing, own, labels)),
     )
 
 
@@ -48,3 +48,9 @@ def modularity(weights: ClusterWeights, resolution: float = 1.0) -> Tensor:
     total = torch.where(total > 0, total, 1)
     by_chance = (weights.leaving / total) @ (weights.entering / total)
     return weights.inside.sum() / total - resolution * by_chance
+
+
+def assortativity(weights: ClusterWeights) -> Tensor:
+    """Modularity as a share of the most that clusters of these sizes allow; 0 for one cluster."""
+    most = modularity(weights._replace(inside=weights.leaving))
+    return torch.where(most > 1e-9, modularity(weights) / most, 0)

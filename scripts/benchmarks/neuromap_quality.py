@@ -19,7 +19,7 @@ from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg._graph.features import to_features
 from neuromap_pyg.clustering import Infomap, Neuromap
 from neuromap_pyg.clustering._neuromap import candidates
-from neuromap_pyg.clustering._neuromap.embedding import recentered, smooth
+from neuromap_pyg.clustering._neuromap.embedding.rows import recentered, smooth
 from neuromap_pyg.clustering.kmeans import kmeans
 from neuromap_pyg.datasets import lfr_graph, load_graph, read_graph
 from neuromap_pyg.metrics import ami, nmi, overlapping_nmi

@@ -5,10 +5,14 @@ from torch.nn.functional import normalize
 
 from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg._graph.features import to_dense, to_features
-from neuromap_pyg.clustering._neuromap.embedding import fit_embedding, signal_share, smooth
-from neuromap_pyg.clustering._neuromap.feature_map import fit_reduction, link_moments, take_rows
+from neuromap_pyg.clustering._neuromap.embedding.reduction import (
+    fit_reduction,
+    link_moments,
+    take_rows,
+)
+from neuromap_pyg.clustering._neuromap.embedding.rows import fit_embedding, signal_share, smooth
+from neuromap_pyg.clustering._neuromap.fitted.memberships import soft_memberships
 from neuromap_pyg.clustering._neuromap.head import HeadObjective, PrototypeHead
-from neuromap_pyg.clustering._neuromap.memberships import soft_memberships
 from neuromap_pyg.datasets import planted_graph
 from neuromap_pyg.functional import codelength, compute_flow
 from tests.graphs import dense_adjacency, random_graph

@@ -7,7 +7,7 @@ from torch_geometric.data import Data
 from neuromap_pyg import Neuromap
 from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg.clustering import MapEquationSearch, markov_time_sweep
-from neuromap_pyg.clustering._neuromap.embedding import fit_embedding
+from neuromap_pyg.clustering._neuromap.embedding.rows import fit_embedding
 from neuromap_pyg.datasets import lfr_graph, load_graph, planted_graph
 from neuromap_pyg.metrics import ami, codelength, overlapping_nmi
 

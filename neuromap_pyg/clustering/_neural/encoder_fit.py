@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
-from neuromap_pyg._graph.features import Features, num_channels, to_dense
+from neuromap_pyg._graph.features import Features, is_constant, num_channels, to_dense
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.clustering._neural.checkpoint import Checkpoint
 from neuromap_pyg.clustering._neural.randomness import draw_seed
@@ -104,7 +104,8 @@ def network_inputs(
 ) -> Features:
     if isinstance(encoder, Architecture) and encoder.features == "adjacency":
         return graph.outgoing.with_weight(graph.outgoing.values(torch.float32))
-    if x is not None:
+    # Equal rows give every node the same logits. Your own module may add what tells them apart.
+    if x is not None and not (isinstance(encoder, Architecture) and is_constant(x)):
         return x
     channels = _STRUCTURAL_CHANNELS
     if isinstance(encoder, nn.Module):

@@ -31,3 +31,8 @@ def seeded(seed: int, device: torch.device, own_module: bool) -> Iterator[torch.
 def draw_seed(generator: torch.Generator) -> int:
     """A seed for a routine that makes its own generator."""
     return int(torch.randint(2**31, (), generator=generator, device=generator.device))
+
+
+def sample_ids(size: int, count: int, generator: torch.Generator) -> torch.Tensor:
+    """`count` of `size` ids, ascending, drawn without replacement."""
+    return torch.randperm(size, generator=generator, device=generator.device)[:count].sort().values

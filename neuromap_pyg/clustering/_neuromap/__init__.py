@@ -1,6 +1,5 @@
-"""Neuromap. `estimator` runs a fit, and its default passes through these files in turn:
+"""Neuromap. `estimator` runs a fit; its default makes `candidates` and lets `select` keep one.
 
-`candidates` fits on the features, the links or both. `feature_map` and `embedding` turn features
-into rows, which `head` assigns to clusters and `cluster_count` trains. `refinement` and
-`memberships` finish a fit from links alone. `predictors` and `model_file` keep the result.
+`link_candidates` come from the search, whose modules `scales` merges beyond `chance`. The others
+come from a `head` on an `embedding`, which `cluster_count` trains. All are tuned by `constants`.
 """

@@ -1,197 +1,163 @@
-"""Candidate partitions by gradient descent, on the features or on the links, and which is kept."""
+"""Neuromap's default: candidates from the features with the links, and from either alone."""
 
-import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
-from torch import Tensor, nn
-from tqdm.auto import tqdm
+from torch import Tensor
 
-from neuromap_pyg._graph.features import Features, num_channels
+from neuromap_pyg._graph.features import Features, is_constant, num_channels, take_rows
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg._kernels.sparse.csr import Csr
-from neuromap_pyg.clustering._neural.checkpoint import Checkpoint
-from neuromap_pyg.clustering._neural.encoder_fit import Architecture, fit_network, network_inputs
-from neuromap_pyg.clustering._neural.randomness import draw_seed
-from neuromap_pyg.clustering._neural.training import Schedule, Training
-from neuromap_pyg.clustering._neuromap.cluster_count import FittedHead, HeadTrainer
-from neuromap_pyg.clustering._neuromap.embedding import Embedding, fit_embedding
-from neuromap_pyg.clustering._neuromap.head import HeadObjective, PrototypeHead
-from neuromap_pyg.clustering._neuromap.memberships import known_modularity
-from neuromap_pyg.clustering._neuromap.predictors import (
-    EmbeddingPredictor,
-    NetworkPredictor,
-    Predictor,
+from neuromap_pyg.clustering._neural.randomness import sample_ids
+from neuromap_pyg.clustering._neuromap.chance import Evidence, shuffled_columns
+from neuromap_pyg.clustering._neuromap.cluster_count import head_candidate
+from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
+from neuromap_pyg.clustering._neuromap.embedding.feature_steps import neighbor_links
+from neuromap_pyg.clustering._neuromap.embedding.projection import (
+    Moments,
+    Projection,
+    Relation,
+    link_moments,
+    principal_projection,
+    relate_to_links,
 )
-from neuromap_pyg.clustering.eigen import structural_features
-from neuromap_pyg.clustering.labels import fill_empty_clusters, labels_of_scores
-from neuromap_pyg.functional._flow import Flow
-from neuromap_pyg.functional._map_equation import codelength
+from neuromap_pyg.clustering._neuromap.embedding.reduction import Reduction, fit_reduction
+from neuromap_pyg.clustering._neuromap.embedding.rows import Embedding, embed_features
+from neuromap_pyg.clustering._neuromap.fitted.result import Result, result_of
+from neuromap_pyg.clustering._neuromap.job import Job
+from neuromap_pyg.clustering._neuromap.link_candidates import LinkSource
+from neuromap_pyg.clustering._neuromap.select import Candidate, Judge, select
 
-_LEARNING_RATE = 0.05
-_ROUND_EPOCHS, _OPEN_ROUND_EPOCHS = 10, 20  # clusters take longer to die than to settle
-_SMALL_GRAPH, _SMALL_RESTARTS = 1000, 4  # nodes; on larger graphs restarts agree
-FEW_CHANNELS = 16
-_MAX_COMPARED_LINKS = 1 << 20
-_STRUCTURE_MARGIN, _FEW_CHANNELS_MARGIN = 1.5, 1.25
-_MAX_CHANCE_MODULARITY = 0.4
-MAX_DENSE_ASSIGNMENTS = 1 << 26
-_SPARSE_SHARES = 4
-_STRUCTURAL_CHANNELS = 64
+FEW_CHANNELS = 16  # with fewer features, the links alone are a candidate on any graph
+_CLEAN_NEIGHBORS = 0.7  # with this assortativity on them, less weight is not worth a try
+_JUDGED_NODES = 4096  # the sample whose features are judged
 
 
-class Descended(NamedTuple):
-    labels: Tensor  #: [N], 0..k-1
-    assignments: Tensor  #: [N, k]
-    predictor: Predictor | None  #: `None` where the logits are no function of the features
-    time_factor: float  #: on the flow's own Markov time
-    history: list[float]
+def default_result(job: Job, x: Features | None, feature_weight: float | None) -> Result:
+    """`feature_weight` is `None` where the data decide it."""
+    if x is None:
+        kept = LinkSource.of(job).candidate()
+    elif is_constant(x):
+        kept = _without_features(LinkSource.of(job), "all nodes have the same")
+    elif feature_weight is None:
+        kept = _selected(job, FeatureSource.of(job, x), LinkSource.of(job))
+    else:
+        kept = FeatureSource.of(job, x).candidate(feature_weight)
+    return result_of(job, kept)
+
+
+def _selected(job: Job, features: "FeatureSource", links: LinkSource) -> Candidate:
+    """Features and links together where they tell of each other, otherwise the clearer side."""
+    margin, is_shared = CONSTANTS.margin, job.graph.ranks.is_distributed
+    is_related = features.relation.exceeds_chance(margin)
+    if not features.relation.exceeds_chance(margin**2) and not is_shared:
+        own = features.evidence()
+        is_clearer = own.ratio + CONSTANTS.over_chance > links.evidence.ratio
+        if is_clearer and (own.is_beyond_chance or not is_related):
+            return _without_links(features, own, links.evidence)
+    if not is_related:
+        return _without_features(links, "linked nodes are no more alike in them than any two")
+
+    together = _together(job, features)
+    is_doubtful = together.is_at_ceiling or num_channels(features.x) < FEW_CHANNELS
+    if is_shared or not (job.is_small or is_doubtful) or links.found.is_chance:
+        return together
+    if together.is_at_ceiling and links.found.num_clusters > together.num_clusters:
+        return _without_features(links, "the links hold more communities than a head affords")
+    if select([together, links.found], features.judge.against(links.found)) is together:
+        return together
+    return _without_features(links, "the links hold clearer communities, which they cut across")
+
+
+def _together(job: Job, features: "FeatureSource") -> Candidate:
+    """Features that are mostly noise have noisy neighbours, and gain more from averaging."""
+    full, light = CONSTANTS.feature_weight, CONSTANTS.return_rate / 2
+    if not job.is_small:
+        return features.candidate(
+            full if features.relation.correlation > CONSTANTS.strong else light
+        )
+    first = features.candidate(full)
+    if features.judge.on_features(first) > _CLEAN_NEIGHBORS:
+        return first
+    return select([first, features.candidate(light)], features.judge.agreement)
+
+
+def _without_features(links: LinkSource, reason: str) -> Candidate:
+    if links.walk.ranks.is_distributed:
+        raise ValueError(
+            "the features say nothing of the links, and clustering by links alone needs the "
+            "whole graph in one process: fit without distributed=True"
+        )
+    found = links.candidate()
+    return replace(found, caveats=[f"the features were set aside: {reason}", *found.caveats])
+
+
+def _without_links(features: "FeatureSource", own: Evidence, links: Evidence) -> Candidate:
+    found, caveats = features.candidate(1.0), []
+    if links.num_links:
+        caveats.append(
+            f"the links were set aside: they say little of the features, and reach {links}"
+        )
+    # Shuffling a few columns keeps their clusters, so it is no test of them.
+    if not own.is_beyond_chance and features.reduction.phase is None:
+        caveats.append(f"the clusters are no better than chance: the features reach {own}")
+    return replace(found, caveats=caveats + found.caveats)
 
 
 @dataclass(frozen=True)
-class Descent:
-    graph: Graph
-    flow: Flow
-    num_clusters: int | None
-    max_clusters: int | None
-    training: Training
-    generator: torch.Generator
-    bar: tqdm
-    memory_budget: float
-    checkpoint: Checkpoint | None
-    may_refine: bool  #: whether a fit from the links alone will be refined
+class FeatureSource:
+    """A graph's features, ready to give a candidate at any weight."""
 
-    def with_encoder(self, encoder: Architecture | nn.Module, x: Features | None) -> Descended:
-        is_named = isinstance(encoder, Architecture)
-        graph = self.graph.with_unit_weights() if is_named else self.graph
-        inputs = network_inputs(encoder, graph, x, self.generator)
-        network, logits, history = fit_network(
-            encoder,
-            graph,
-            inputs,
-            lambda logits: codelength(self.flow, logits, from_logits=True),
-            num_clusters=self.num_clusters,
-            max_clusters=self.max_clusters,
-            training=self.training,
-            bar=self.bar,
-            generator=self.generator,
-            checkpoint=self.checkpoint,
-        )
-        labels, columns = labels_of_scores(logits, fill=self.num_clusters is not None)
-        predictor = NetworkPredictor(network, columns, is_named) if inputs is x else None
-        return Descended(labels, _shares(logits[:, columns], labels), predictor, 1.0, history)
+    job: Job
+    x: Features
+    reduction: Reduction
+    moments: Moments
+    relation: Relation
 
-    def with_default(self, x: Features | None, choose_time: bool) -> Descended:
-        """On the features where they tell of the graph, otherwise on its spectrum."""
-        embedded = None if x is None else fit_embedding(self.graph, x, self.generator)
-        if embedded is None and self.graph.ranks.is_distributed:
-            raise ValueError(
-                "the features say nothing of the links, and clustering by links alone needs the "
-                "whole graph in one process: fit without distributed=True"
-            )
-        if x is None or embedded is None:
-            return self._result(*self._fit_structure(choose_time))
-        embedding, rows = embedded
-        objective, fitted = self._fit_head(rows, choose_time)
-        # Features such as one-hot degrees correlate across links, yet cut across the communities.
-        # Many weak features, once smoothed, do probe the structure; so a large graph, where the
-        # comparison is costly, is spared it unless it has few.
-        is_cheap = self.graph.outgoing.num_entries <= _MAX_COMPARED_LINKS
-        has_few = num_channels(x) < FEW_CHANNELS
-        if has_few or (is_cheap and not self.graph.ranks.is_distributed):
-            links = self.graph.undirected
-            margin = _FEW_CHANNELS_MARGIN if has_few else _STRUCTURE_MARGIN
-            needed = margin * known_modularity(links, objective.labels(fitted.head))
-            if needed < 1:
-                other, rival = self._fit_structure(choose_time)
-                needed = max(needed, _chance_modularity(links))
-                if known_modularity(links, other.labels(rival.head)) > needed:
-                    return self._result(other, rival)
-        return self._result(objective, fitted, embedding)
+    @staticmethod
+    def of(job: Job, x: Features) -> "FeatureSource":
+        reduction = fit_reduction(x, job.generator)
+        job.graph.ranks.agree_on(reduction.basis, reduction.phase)
+        moments = link_moments(job.graph, reduction(_own_rows(job.graph, x)))
+        return FeatureSource(job, x, reduction, moments, relate_to_links(moments))
 
-    def _fit_structure(self, choose_time: bool) -> tuple[HeadObjective, FittedHead]:
-        count = self.num_clusters or self.max_clusters or _STRUCTURAL_CHANNELS
-        channels = min(2 * count, _STRUCTURAL_CHANNELS)
-        rows = structural_features(self.graph.undirected, channels, draw_seed(self.generator))
-        return self._fit_head(rows, choose_time, self.may_refine)
+    def candidate(self, weight: float) -> Candidate:
+        graph, projection = self.job.graph, self._projection(weight)
+        rows = projection(self.reduction(_own_rows(graph, self.x)))
+        walk, rows, centers = embed_features(graph, rows, weight)
+        embedding = Embedding(self.reduction, projection, centers, weight)
+        return head_candidate(self.job, walk, rows, embedding)
 
-    def _fit_head(
-        self, rows: Tensor, choose_time: bool, before_search: bool = False
-    ) -> tuple[HeadObjective, FittedHead]:
-        num_nodes = self.graph.total_nodes
-        is_small = num_nodes < _SMALL_GRAPH
-        restarts = _SMALL_RESTARTS if self.num_clusters and is_small else 1
-        epochs = self.training.epochs or (
-            _ROUND_EPOCHS if self.num_clusters else _OPEN_ROUND_EPOCHS
-        )
-        schedule = self.training.over(
-            Schedule(epochs, epochs, _LEARNING_RATE, restarts, self.checkpoint, self.generator)
-        )
-        objective = HeadObjective(rows, self.flow, self.memory_budget)
-        trainer = HeadTrainer(objective, num_nodes, schedule, choose_time, self.bar, before_search)
-        return objective, trainer.fit(self.num_clusters, self.max_clusters)
+    def _projection(self, weight: float) -> Projection:
+        projection = self.relation.projection
+        if weight == 1 or not self.relation.exceeds_chance(CONSTANTS.margin):
+            projection = principal_projection(self.moments.mean, self.moments.covariance)
+        self.job.graph.ranks.agree_on(projection.basis)
+        return projection
 
-    @torch.no_grad()
-    def _result(
-        self, objective: HeadObjective, fitted: FittedHead, embedding: Embedding | None = None
-    ) -> Descended:
-        head, ranks = fitted.head, self.graph.ranks
+    @cached_property
+    def _sample(self) -> Tensor:
+        return sample_ids(self.job.graph.total_nodes, _JUDGED_NODES, self.job.generator)
 
-        def regret_of(column: int) -> Tensor:
-            blocks = objective.logits(head)
-            return ranks.gather(torch.cat([b.amax(1) - b[:, column] for b in blocks]))
+    @cached_property
+    def judge(self) -> Judge:
+        rows = self.relation.projection(self.reduction(take_rows(self.x, self._sample)))
+        return Judge.of(self.job.graph, self._sample, rows)
 
-        best = ranks.gather(objective.labels(head))
-        if self.num_clusters:
-            fill_empty_clusters(best, len(head), regret_of)
-        columns, labels = best.unique(return_inverse=True)
-        weight, bias = head.affine()
-        predictor = None
-        if embedding is not None:
-            predictor = EmbeddingPredictor(embedding, weight[:, columns], bias[columns])
-        assignments = self._assignments(objective, head, columns, labels)
-        return Descended(labels, assignments, predictor, fitted.markov_time, fitted.history)
+    def evidence(self) -> Evidence:
+        """Of the neighbours in feature space, against those of columns shuffled one by one."""
+        generator = self.job.generator
+        x = take_rows(self.x, self._sample).to(generator.device)
 
-    def _assignments(
-        self, objective: HeadObjective, head: PrototypeHead, columns: Tensor, labels: Tensor
-    ) -> Tensor:
-        """Dense, or each node's largest shares where dense would undo the savings of the fit."""
-        ranks, shape = self.graph.ranks, (len(labels), len(columns))
-        too_large = self.graph.ranks.is_distributed or 4 * math.prod(shape) > self.memory_budget
-        sparse = too_large and math.prod(shape) > MAX_DENSE_ASSIGNMENTS
-        width = min(shape[1], _SPARSE_SHARES) if sparse else shape[1]
-        own, start = ranks.own(labels), 0
-        values = objective.rows.new_empty(len(own), width)
-        ids = labels.new_empty(len(own), width if sparse else 0)
-        for logits in objective.logits(head):
-            rows, start = slice(start, start + len(logits)), start + len(logits)
-            shares = _shares(logits[:, columns], own[rows])
-            if sparse:
-                ids[rows] = shares.topk(width).indices.sort().values
-                shares = nn.functional.normalize(shares.gather(1, ids[rows]), p=1)
-            values[rows] = shares
-        values = ranks.gather(values)
-        if not sparse:
-            return values
-        nodes = torch.arange(shape[0], device=labels.device).repeat_interleave(width)
-        index = torch.stack([nodes, ranks.gather(ids).flatten()])
-        return torch.sparse_coo_tensor(
-            index, values.flatten(), shape, is_coalesced=True, check_invariants=False
-        )
+        def neighbors(x: Features) -> Graph:
+            rows = fit_reduction(x, generator)(x)
+            covariance = torch.atleast_2d(rows.T.cov(correction=0))
+            return Graph(neighbor_links(principal_projection(rows.mean(0), covariance)(rows)))
+
+        return Evidence.of(neighbors(x), [neighbors(shuffled_columns(x, generator))], generator)
 
 
-def _chance_modularity(links: Csr) -> float:
-    """A little more than a random graph of these degrees yields (Reichardt and Bornholdt, 2007)."""
-    degree = links.ptr.diff().double()
-    return min(1.1 * float(degree.sqrt().sum() / degree.sum()), _MAX_CHANCE_MODULARITY)
-
-
-def _shares(logits: Tensor, labels: Tensor) -> Tensor:
-    """The softmax; but a node that was moved to fill an empty cluster belongs to it wholly."""
-    shares = logits.float().softmax(1)
-    own = shares.gather(1, labels.unsqueeze(1)).squeeze(1)
-    moved = (own < shares.amax(1)).nonzero().flatten()
-    shares[moved] = 0
-    shares[moved, labels[moved]] = 1
-    return shares
+def _own_rows(graph: Graph, x: Features) -> Features:
+    if isinstance(x, Tensor):
+        return graph.ranks.own(x)  # a view, as `x` may be memory-mapped
+    return take_rows(x, graph.ranks.own(torch.arange(x.num_rows, device=x.device)))

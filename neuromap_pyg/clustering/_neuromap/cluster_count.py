@@ -1,137 +1,175 @@
-"""How the number of clusters is chosen: the head starts with many, and trains in rounds.
+"""How a head finds the number of clusters: it starts with many, and trains in rounds.
 
 Between rounds, the clusters that lost their nodes are dropped and the Markov time is set.
 """
 
 import copy
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
 
+from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.clustering._neural.training import Schedule, train
+from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
+from neuromap_pyg.clustering._neuromap.embedding.rows import Embedding
 from neuromap_pyg.clustering._neuromap.head import HeadObjective, PrototypeHead
+from neuromap_pyg.clustering._neuromap.job import Job
+from neuromap_pyg.clustering._neuromap.select import Candidate, FeatureModel, modularity_on, select
+from neuromap_pyg.clustering.labels import fill_empty_clusters
 
-# An automatic Markov time scales the flow between clusters to these values, round by round. So it
-# is long on a well-separated graph, and short where mixing would make one cluster the optimum.
-_EXIT_FLOWS = (0.5, 0.6, 0.7, 0.8, 0.9)
-_MAX_MARKOV_TIME = 10.0
-_MAX_BIAS = 0.1
-_FIRST_COUNT, _MAX_COUNT = 64, 512
-# N K, beyond which the count is not doubled.
-_MAX_LOGITS, _MAX_LOGITS_BEFORE_SEARCH = 1 << 25, 1 << 19
-_WEAK_MODULARITY, _FEW = 0.2, 12
-_DYING = 0.25  # a cluster that keeps less than this share of its nodes through a round
-_NEAR_BEST, _PAST_BEST = 0.02, 0.1  # shortfalls of modularity, as shares of the highest
+_MAX_LOGITS = 1 << 25  # N K, beyond which the count is not doubled
+_CROWDED = 0.75  # the share of a start's clusters that survive where it had too few
 
 
-class FittedHead(NamedTuple):
+class Round(NamedTuple):
     head: PrototypeHead
-    markov_time: float  #: the factor on the objective's flow in the last round
-    history: list[float]  #: the soft codelength of each epoch, on the objective's own flow
-    cost: float = 0.0  #: what restarts are compared by
+    time_factor: float  #: on the Markov time of the objective's flow
+    history: list[float]  #: the soft codelength of each epoch so far, on that flow as it is
+
+
+def head_candidate(
+    job: Job, walk: Graph, rows: Tensor, embedding: Embedding | None = None
+) -> Candidate:
+    """The clusters of a head on `rows`, trained on the map equation of the `walk`."""
+    trainer = HeadTrainer(job, HeadObjective(rows, job.flow_on(walk), job.memory_budget))
+    restarts = range(trainer.schedule.restarts)
+    if job.num_clusters:
+        # Surplus clusters find small communities, and exact ones keep large communities whole.
+        rounds = [trainer.exactly(job.num_clusters, with_surplus=i % 2 == 0) for i in restarts]
+        kept = select(rounds, lambda run: modularity_on(walk, trainer.labels(run.head)), 0.0)
+        others, is_at_ceiling = [], False
+    else:
+        runs = [trainer.at_most(job.max_clusters) for _ in restarts]
+        others = select(runs, lambda rounds: trainer.soft_modularity(trainer.best_round(rounds)))
+        kept, is_at_ceiling = trainer.best_round(others), trainer.is_at_ceiling(others)
+    columns, labels = trainer.labels(kept.head).unique(return_inverse=True)
+    model = None
+    if embedding is not None:
+        model = FeatureModel(embedding, trainer.objective, kept.head, columns)
+    return Candidate(
+        labels,
+        job.markov_time * kept.time_factor,
+        scales=[trainer.labels(run.head) for run in others],
+        history=kept.history,
+        model=model,
+        is_at_ceiling=is_at_ceiling,
+    )
 
 
 @dataclass(frozen=True)
 class HeadTrainer:
-    """`schedule` is that of one round. Without `choose_time` the flow is used as it is."""
-
+    job: Job
     objective: HeadObjective
-    num_nodes: int
-    schedule: Schedule
-    choose_time: bool
-    bar: tqdm
-    before_search: bool = False  #: whether a search follows, which finds the count itself
 
-    def fit(self, num_clusters: int | None, max_clusters: int | None) -> FittedHead:
-        runs = (
-            self._exactly(num_clusters) if num_clusters else self._at_most(max_clusters)
-            for _ in range(self.schedule.restarts)
+    @property
+    def num_nodes(self) -> int:
+        return self.job.graph.total_nodes
+
+    @property
+    def schedule(self) -> Schedule:
+        """Of one round."""
+        job, (epochs, rate), restarts = self.job, CONSTANTS.round, 1
+        if job.num_clusters:
+            restarts = 2 if job.is_small else 1
+        else:
+            epochs *= 2  # clusters take longer to die than to settle
+        epochs = job.training.epochs or epochs
+        return job.training.over(
+            Schedule(epochs, epochs, rate, restarts, job.checkpoint, job.generator)
         )
-        return min(runs, key=lambda run: run.cost)
 
-    def _exactly(self, count: int) -> FittedHead:
-        run = self._shrunk(min(2 * count, self.num_nodes), count)
-        run = run._replace(head=PrototypeHead(run.head.prototypes, None, _MAX_BIAS))
-        run = self._round_keeping(run, count)
-        return run._replace(cost=self.objective.hard_bits(run.head))
+    def exactly(self, count: int, with_surplus: bool) -> Round:
+        """From `count` k-means clusters, or from those of twice as many that grow the most."""
+        if with_surplus:
+            run = self._shrunk(self._start(min(2 * count, self.num_nodes)), count)
+        else:
+            run = self._start(count, restarts=4)
+        run = run._replace(head=PrototypeHead(run.head.prototypes, None, CONSTANTS.max_bias))
+        return self._round_keeping(run, count)
 
-    def _at_most(self, cap: int | None) -> FittedHead:
-        """Start with twice as many clusters for as long as nearly all of them survive."""
-        max_logits = _MAX_LOGITS_BEFORE_SEARCH if self.before_search else _MAX_LOGITS
-        affordable = max_logits // self.num_nodes
-        limit = max(_FIRST_COUNT, min(_MAX_COUNT, affordable))
-        if cap:
-            limit = min(cap, limit) if self.before_search else cap
-        limit = min(limit, max(self.num_nodes // 2, 1))
-        start = min(round(2 * self.num_nodes**0.5), _FIRST_COUNT, 2 * limit, self.num_nodes)
-        first = self._shrunk(start, min(start, limit))
-        if self.before_search and affordable < _FIRST_COUNT:
-            run = self._round(first, _EXIT_FLOWS[0])
-            return run._replace(cost=self.objective.hard_bits(run.head))
-        best = self._coarsened(first)
-        while start < limit and len(best.head) > 0.8 * start:
-            start = min(2 * start, limit)
-            wider = self._coarsened(self._shrunk(start, start))
-            if wider.cost >= best.cost:
-                break
-            best = wider
-        if self.choose_time and -best.cost < _WEAK_MODULARITY:
-            return min([best, *self._few(min(limit, _FEW))], key=lambda run: run.cost)
-        return best
+    def at_most(self, cap: int | None) -> list[Round]:
+        """A start and its rounds. The start doubles while it is too small for the clusters."""
+        limit = min(cap or self._affordable, max(self.num_nodes // 2, 1))
+        first = min(round(2 * self.num_nodes**0.5), CONSTANTS.width)
+        start = self._start(min(first, 2 * limit, self.num_nodes))
+        while len(start.head) < limit and (wider := self._if_more_confident(start, limit)):
+            start = wider
+        rounds = self._coarsened(self._shrunk(start, limit))
+        while len(rounds[0].head) < limit and self._is_crowded(rounds):
+            rounds = self._coarsened(self._start(min(2 * len(rounds[0].head), limit)))
+        return rounds
 
-    def _few(self, limit: int) -> Iterator[FittedHead]:
-        """Fits of 2, 3, … clusters for as long as the modularity rises.
+    def best_round(self, rounds: list[Round]) -> Round:
+        if not self.job.chooses_time:
+            return rounds[-1]
+        return select(rounds[:0:-1], self.soft_modularity)  # the coarsest first
 
-        A few heavily mixed clusters cost more bits than one, so free rounds run past them.
-        """
-        highest = 0.0
-        for count in range(2, limit + 1):
-            run = self._exactly(count)
-            modularity = self.objective.cut(run.head).modularity
-            if modularity <= highest:
-                return
-            highest = modularity
-            yield run._replace(cost=-modularity)
+    def is_at_ceiling(self, rounds: list[Round]) -> bool:
+        if self.job.max_clusters or len(rounds[0].head) < self._affordable:
+            return False
+        return self._is_crowded(rounds) or bool(self._if_more_confident(rounds[0], self.num_nodes))
 
-    def _shrunk(self, start: int, count: int) -> FittedHead:
-        """Of `start` k-means clusters, the `count` that the map equation lets grow the most."""
-        run = FittedHead(self.objective.start(start, self.schedule.generator), 1.0, [])
-        for kept in (round((start * count) ** 0.5), count):
+    def soft_modularity(self, run: Round) -> float:
+        return self.objective.cut(run.head).modularity
+
+    @torch.no_grad()
+    def labels(self, head: PrototypeHead) -> Tensor:
+        """Of all nodes, as columns of the head. With `num_clusters`, none stays empty."""
+        objective, ranks = self.objective, self.objective.ranks
+
+        def regret_of(column: int) -> Tensor:
+            blocks = objective.logits(head)
+            return ranks.gather(torch.cat([b.amax(1) - b[:, column] for b in blocks]))
+
+        labels = ranks.gather(objective.labels(head))
+        if self.job.num_clusters:
+            fill_empty_clusters(labels, len(head), regret_of)
+        return labels
+
+    @property
+    def _affordable(self) -> int:
+        return max(CONSTANTS.width, _MAX_LOGITS // self.num_nodes)
+
+    def _start(self, count: int, restarts: int = 1) -> Round:
+        return Round(self.objective.start(count, self.job.generator, restarts), 1.0, [])
+
+    def _if_more_confident(self, start: Round, limit: int) -> Round | None:
+        """A start of twice the size, if the rows lie too far from this one's few prototypes."""
+        wider = self._start(min(2 * len(start.head), limit))
+        confidence = self.objective.confidence
+        return wider if confidence(wider.head) > confidence(start.head) else None
+
+    def _is_crowded(self, rounds: list[Round]) -> bool:
+        """Whether so many of the start's clusters survive that some may hold several."""
+        return len(self.best_round(rounds).head) > _CROWDED * len(rounds[0].head)
+
+    def _shrunk(self, run: Round, count: int) -> Round:
+        for kept in (round((len(run.head) * count) ** 0.5), count):
             if kept < len(run.head):
                 run = self._round_keeping(run, kept)
         return run
 
-    def _coarsened(self, run: FittedHead) -> FittedHead:
-        """Let clusters die at ever longer Markov times, and choose a round by its modularity."""
-        rounds: list[FittedHead] = []
-        best = -1.0
-        for exit_flow in _EXIT_FLOWS:
-            run = self._round(run, exit_flow)
-            run = run._replace(head=run.head.only(self.objective.sizes(run.head).nonzero()[:, 0]))
-            if self.choose_time:
-                modularity = self.objective.cut(run.head).modularity
-                rounds.append(run._replace(cost=-modularity))
-                best = max(best, modularity)
-                if modularity < best - _PAST_BEST * abs(best):
-                    break
-            if len(run.head) == 1:
+    def _coarsened(self, start: Round) -> list[Round]:
+        """The `start`, then rounds in which clusters die at ever longer Markov times."""
+        rounds = [start]
+        for exit_flow in CONSTANTS.exit_flows:
+            run = self._round(rounds[-1], exit_flow)
+            alive = self.objective.sizes(run.head).nonzero().flatten()
+            rounds.append(run._replace(head=run.head.only(alive)))
+            if len(alive) in (1, len(run.head)) and len(rounds) > 2:
                 break
-        if not self.choose_time:
-            return run._replace(cost=self.objective.hard_bits(run.head))
-        return [run for run in rounds if -run.cost >= best - _NEAR_BEST * abs(best)][-1]
+        return rounds
 
-    def _round_keeping(self, run: FittedHead, count: int) -> FittedHead:
+    def _round_keeping(self, run: Round, count: int) -> Round:
         """A round, then its `count` largest clusters. Those that were dying are put back."""
         before, sizes_before = run.head, self.objective.sizes(run.head)
-        run = self._round(run, _EXIT_FLOWS[0])
+        run = self._round(run, CONSTANTS.exit_flows[0])
         sizes = self.objective.sizes(run.head)
         kept = (sizes * (self.num_nodes + 1) + sizes_before).argsort(descending=True)[:count]
         head, earlier = run.head.only(kept), before.prototypes[kept]
-        dying = (sizes < _DYING * sizes_before)[kept]
+        dying = (4 * sizes < sizes_before)[kept]
         with torch.no_grad():
             # With the bias of the cluster that took its place, it wins the nodes around it back.
             successor = head(earlier).masked_fill(dying, -torch.inf).argmax(1)
@@ -139,10 +177,14 @@ class HeadTrainer:
             head.prototypes[dying] = earlier[dying]
         return run._replace(head=head)
 
-    def _round(self, run: FittedHead, exit_flow: float) -> FittedHead:
+    def _round(self, run: Round, exit_flow: float) -> Round:
+        """An automatic Markov time scales the flow between clusters to `exit_flow`.
+
+        So it is long on a well-separated graph, and short where one cluster would be the optimum.
+        """
         head, time = copy.deepcopy(run.head), 1.0
-        if self.choose_time:
-            time = exit_flow / max(self.objective.cut(head).exit_rate, exit_flow / _MAX_MARKOV_TIME)
+        if self.job.chooses_time:
+            time = exit_flow / max(self.objective.cut(head).exit_rate, exit_flow / 10)
         seen: list[Tensor] = []
 
         def loss() -> Tensor:
@@ -150,5 +192,5 @@ class HeadTrainer:
             seen.append(sums.detach())
             return self.objective.bits(sums, time)[0]
 
-        train(head, loss, self.schedule, self.bar, stochastic=False, notes=seen)
-        return FittedHead(head, time, run.history + self.objective.bits(torch.cat(seen)).tolist())
+        train(head, loss, self.schedule, self.job.bar, stochastic=False, notes=seen)
+        return Round(head, time, run.history + self.objective.bits(torch.cat(seen)).tolist())

@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Mapping
 from numbers import Real
 from os import PathLike
@@ -26,27 +27,36 @@ from neuromap_pyg.clustering._neural.training import (
     progress_bar,
     to_settings,
 )
-from neuromap_pyg.clustering._neuromap import model_file
-from neuromap_pyg.clustering._neuromap.candidates import (
-    FEW_CHANNELS,
-    MAX_DENSE_ASSIGNMENTS,
-    Descent,
-)
-from neuromap_pyg.clustering._neuromap.memberships import soft_memberships
-from neuromap_pyg.clustering._neuromap.predictors import LinkPredictor, Predictor
-from neuromap_pyg.clustering._neuromap.refinement import place_isolated, refined_labels
+from neuromap_pyg.clustering._neuromap.candidates import FEW_CHANNELS, default_result
+from neuromap_pyg.clustering._neuromap.fitted import model_file
+from neuromap_pyg.clustering._neuromap.fitted.levels import nested_levels
+from neuromap_pyg.clustering._neuromap.fitted.memberships import soft_memberships
+from neuromap_pyg.clustering._neuromap.fitted.predictors import LinkPredictor, Predictor
+from neuromap_pyg.clustering._neuromap.fitted.refinement import place_isolated, refined_labels
+from neuromap_pyg.clustering._neuromap.fitted.result import Result, encoder_result
+from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering.base import Clusterer, check_seed, resolve_device, without_autocast
 from neuromap_pyg.functional._flow import FlowSettings, compute_flow
 from neuromap_pyg.functional._map_equation import codelength
 
 
+class StructureWarning(UserWarning):
+    """`Neuromap` set the features or the links aside, or its clusters deserve doubt.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings():
+        ...     warnings.simplefilter("ignore", StructureWarning)
+    """
+
+
 class Neuromap(Clusterer):
-    """Communities that minimise the soft map equation of a network's assignments.
+    """Communities that minimise the map equation, at the scale that the graph has.
 
     After `The Map Equation Goes Neural <https://arxiv.org/abs/2310.01144>`__; see
-    `functional.codelength` for the loss. The default smooths the features over the links, starts a
-    prototype head from k-means and trains that. A named encoder follows the paper's protocol.
-    Weights and directions are honoured through the flow.
+    `functional.codelength` for the loss. The default makes candidates from the links, by search,
+    and from the features, by training a head. Modularity selects among them. A named encoder
+    follows the paper's protocol instead.
 
     Args:
         num_clusters: Return exactly this many non-empty clusters.
@@ -54,11 +64,13 @@ class Neuromap(Clusterer):
         encoder: `"auto"`; `"linear"`, `"mlp"`, `"gcn"`, `"gin"`, `"gat"` or `"sage"`; an
             `Architecture` or a mapping of its fields; or a module, called as
             `forward(x[, edge_index[, edge_weight]]) -> logits [N, K]`. A copy of it is trained.
-        markov_time: Above 1 it favours fewer, larger clusters. `"auto"` is chosen from the data
-            for the default encoder's training, and is 1 otherwise.
-        refine: Whether `MapEquationSearch` improves the labels afterwards. `"auto"` does so
-            without `num_clusters` and without features that tell of the graph.
+        markov_time: Above 1 it favours fewer, larger clusters. On links alone, 1 gives the shortest
+            codelength. `"auto"` is chosen from the data by the default, and is 1 otherwise.
+        refine: Whether `MapEquationSearch` shortens the labels' codelength afterwards. `"auto"`
+            does so for an encoder without features or `num_clusters`. `False` allows no search.
         device: Where to train; `"auto"` is CUDA where there is one. Results return to the data's.
+        feature_weight: The share of the walker's steps that go to a neighbour in feature space:
+            0 for the links alone, 1 for the features alone. `"auto"` is chosen from the data.
         training: A `Training`, or a mapping of `epochs`, `patience`, `learning_rate`, `restarts`.
         flow: `teleportation`, `teleport_to` and `recorded`, as in `compute_flow`.
         scale: A `Scale`, or a mapping of `memory_budget`, `checkpoint` and `distributed`.
@@ -68,16 +80,23 @@ class Neuromap(Clusterer):
 
     Attributes:
         labels_: int64 [N], ids 0..k-1.
+        levels_: Nested scales, finest first: the nodes' clusters [N], then each cluster's parent.
+            `labels_` is the partition at one of them.
         assignments_: Soft memberships [N, k], in the order of the labels; rows sum to 1. Those of
             a fit from links alone are a sparse tensor where N k exceeds 2²⁶. So are those of a
             distributed fit or one beyond its memory budget, with each node's four largest shares.
         codelength_: The hard codelength of `labels_` in bits, always at Markov time 1.
         markov_time_: The Markov time of the stage that gave the labels.
-        history_: The soft codelength after each epoch of the restart that was kept.
-        used_features_: Whether the gradient stage read `data.x`.
-        unrefined_labels_: The gradient stage's labels if they were refined, otherwise `None`.
+        feature_weight_: As chosen; `None` where an encoder weighed the features.
+        history_: The soft codelength of each epoch that led to the labels; empty after a search.
+        used_features_: Whether the labels, before any refinement, came from `data.x`.
+        unrefined_labels_: The labels before refinement if there was any, otherwise `None`.
         refine_seconds_: The time that refinement took.
         predictor_: What `predict` uses; with an encoder, `.network.encoder` is the trained module.
+
+    Warns:
+        StructureWarning: Where the features or the links are set aside, the clusters are no better
+            than chance, or there may be more of them than a head affords.
 
     Example:
         >>> import networkx
@@ -96,6 +115,7 @@ class Neuromap(Clusterer):
         refine: bool | str = "auto",
         device: str | torch.device = "auto",
         *,
+        feature_weight: float | str = "auto",
         training: Mapping[str, Any] | Training | None = None,
         flow: Mapping[str, Any] | None = None,
         scale: Mapping[str, Any] | Scale | None = None,
@@ -108,6 +128,7 @@ class Neuromap(Clusterer):
         self.markov_time = markov_time
         self.refine = refine
         self.device = device
+        self.feature_weight = feature_weight
         self.training = training
         self.flow = flow
         self.scale = scale
@@ -123,6 +144,7 @@ class Neuromap(Clusterer):
             and isinstance(data, Data)
             and data.edge_index is not None
             and data.num_node_features >= FEW_CHANNELS
+            and self.feature_weight != 0
             and self.encoder == "auto"
             and self.refine is not True
         ):
@@ -139,20 +161,23 @@ class Neuromap(Clusterer):
         scale = to_settings(Scale, self.scale, "scale")
         encoder = None if self.encoder == "auto" else to_architecture(self.encoder)
         training = to_settings(Training, self.training, "training")
-        settings, choose_time = self._flow_settings(), self.markov_time == "auto"
+        settings, weight = self._flow_settings(), self._checked_feature_weight(x)
         if self.refine not in (True, False, "auto"):
             raise ValueError(f"refine must be True, False or 'auto', not {self.refine!r}")
         device, home = resolve_device(self.device), graph.device if x is None else x.device
+        x = None if weight == 0 else x
 
         randomness = seeded(check_seed(self.seed), device, isinstance(encoder, nn.Module))
         with randomness as generator, torch.enable_grad():
             graph, features = constant_inputs(graph, x, device, streamed=encoder is None)
             checkpoint = self._checkpoint(scale, graph, features)
-            flow = compute_flow(graph, **settings)
             with progress_bar("Neuromap", self.progress) as bar:
-                descent = Descent(
+                job = Job(
                     graph=graph,
-                    flow=flow,
+                    flow_settings=settings,
+                    chooses_time=self.markov_time == "auto",
+                    follows_direction=self.markov_time != "auto" or bool(self.flow),
+                    may_search=bool(self.refine),
                     num_clusters=exact,
                     max_clusters=cap,
                     training=training,
@@ -160,43 +185,64 @@ class Neuromap(Clusterer):
                     bar=bar,
                     memory_budget=scale.budget_on(device),
                     checkpoint=checkpoint,
-                    may_refine=bool(self.refine),
                 )
                 if encoder is None:
-                    result = descent.with_default(features, choose_time)
+                    result = default_result(job, features, weight)
                 else:
-                    result = descent.with_encoder(encoder, features)
-            labels, predictor = result.labels, result.predictor
-            self.history_, self.used_features_ = result.history, predictor is not None
-            self.markov_time_ = settings["markov_time"] * result.time_factor
-            self.unrefined_labels_: Tensor | None = None
-            self.refine_seconds_ = 0.0
-
-            refine = self.refine
-            if refine == "auto":
-                refine = predictor is None and not exact
-            if refine:
-                started, predictor = time.perf_counter(), None
-                self.unrefined_labels_, self.markov_time_ = labels.to(home), settings["markov_time"]
-                labels = refined_labels(flow, labels, exact, cap, generator)
-                self.refine_seconds_ = time.perf_counter() - started
-            if predictor is None:
-                if features is not None:
-                    labels = place_isolated(graph, features, labels, bool(exact), generator)
-                predictor = LinkPredictor.of(graph, labels)
-                assignments = soft_memberships(flow, labels)
-                if assignments.numel() <= MAX_DENSE_ASSIGNMENTS:
-                    assignments = assignments.to_dense()
-            else:
-                assignments = result.assignments
-            self.assignments_, self.predictor_ = assignments.to(home), predictor
-
-            if settings["markov_time"] != 1:
-                flow = compute_flow(graph, **settings | {"markov_time": 1.0})
-            self.codelength_ = float(codelength(flow.double(), graph.ranks.own(labels)))
+                    result = encoder_result(job, encoder, features)
+            self._keep(job, result, features, home)
         if checkpoint is not None:
             checkpoint.remove()
-        return labels.to(home)
+        for caveat in result.caveats:
+            warnings.warn(caveat, StructureWarning, stacklevel=4)
+        return self.labels_
+
+    def _keep(self, job: Job, result: Result, x: Features | None, home: torch.device) -> None:
+        """Refine `result` where that is asked for, and set the fitted attributes."""
+        graph, flow = job.graph, job.flow
+        labels, predictor, scales = result.labels, result.predictor, result.scales
+        self.history_, self.markov_time_ = result.history, result.markov_time
+        self.used_features_, self.feature_weight_ = predictor is not None, result.feature_weight
+        self.unrefined_labels_: Tensor | None = None
+        self.refine_seconds_ = 0.0
+
+        refine = self.refine
+        if refine == "auto":
+            refine = self.encoder != "auto" and predictor is None and not job.num_clusters
+        if refine:
+            started = time.perf_counter()
+            self.unrefined_labels_, self.markov_time_ = labels.to(home), job.markov_time
+            labels = refined_labels(flow, labels, job.num_clusters, job.max_clusters, job.generator)
+            self.refine_seconds_ = time.perf_counter() - started
+            if x is not None and predictor is not None:
+                labels = place_isolated(graph, x, labels, bool(job.num_clusters), job.generator)
+            predictor, scales = None, []
+        if predictor is None or result.assignments is None:
+            predictor, assignments = LinkPredictor.of(graph, labels), soft_memberships(flow, labels)
+        else:
+            assignments = result.assignments
+        self.labels_, self.predictor_ = labels.to(home), predictor
+        self.assignments_ = assignments.to(home)
+        self.levels_ = [level.to(home) for level in nested_levels(labels, scales)]
+
+        if job.markov_time != 1:
+            flow = compute_flow(graph, **job.flow_settings | {"markov_time": 1.0})
+        self.codelength_ = float(codelength(flow.double(), graph.ranks.own(labels)))
+
+    def _checked_feature_weight(self, x: Tensor | None) -> float | None:
+        """`None` for "auto"."""
+        weight = self.feature_weight
+        if weight == "auto":
+            return None
+        if not isinstance(weight, Real) or not 0 <= float(weight) <= 1:
+            raise ValueError(f"feature_weight must be 'auto' or from 0 to 1, not {weight!r}")
+        if weight != 0 and x is None:
+            raise ValueError(f"feature_weight={weight} needs node features, but the data has no x")
+        if weight != 0 and self.encoder != "auto":
+            raise ValueError(
+                "an encoder weighs the features itself: feature_weight must be 'auto' or 0"
+            )
+        return float(weight)
 
     def _checkpoint(self, scale: Scale, graph: Graph, x: Features | None) -> Checkpoint | None:
         if scale.checkpoint is None:

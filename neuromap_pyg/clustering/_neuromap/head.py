@@ -8,15 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from neuromap_pyg.clustering._neural.randomness import draw_seed
-from neuromap_pyg.clustering._neuromap.feature_map import sample_ids
+from neuromap_pyg.clustering._neural.randomness import draw_seed, sample_ids
+from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering.kmeans import kmeans
 from neuromap_pyg.functional._chunked import chunked_sums
 from neuromap_pyg.functional._flow import IN, OUT, Flow
-from neuromap_pyg.functional._map_equation import bits_of_sums, codelength
+from neuromap_pyg.functional._map_equation import bits_of_sums
 from neuromap_pyg.functional._modularity import ClusterWeights, modularity
 
-_BASE_SHARPNESS = 3.0
 _BLOCK_LOGITS = 1 << 22
 
 
@@ -41,7 +40,7 @@ class PrototypeHead(nn.Module):
         bias = prototypes.new_zeros(len(prototypes)) if bias is None else bias.detach().clone()
         self.prototypes = nn.Parameter(normalize(prototypes.detach()))
         self.bias, self.max_bias = nn.Parameter(bias), max_bias
-        self.sharpness = _BASE_SHARPNESS + math.log(len(bias))
+        self.sharpness = CONSTANTS.sharpness + math.log(len(bias))
 
     def __len__(self) -> int:
         return len(self.bias)
@@ -79,12 +78,23 @@ class HeadObjective:
         self.is_link_sum = flow.masses.new_zeros(flow.masses.size(1) + 1, 1, dtype=torch.bool)
         self.is_link_sum[[OUT, IN, -1]] = True
 
-    def start(self, count: int, generator: torch.Generator) -> PrototypeHead:
+    def start(self, count: int, generator: torch.Generator, restarts: int = 1) -> PrototypeHead:
         """The head whose prototypes are k-means centres."""
         rows = self._sample(max(20_000, 20 * count), generator)
-        centers = kmeans(rows, count, seed=draw_seed(generator), restarts=1, tol=1e-2).centers
+        seed = draw_seed(generator)
+        centers = kmeans(rows, count, seed=seed, restarts=restarts, tol=1e-2).centers
         self.ranks.agree_on(centers)
         return PrototypeHead(centers)
+
+    @torch.no_grad()
+    def confidence(self, head: PrototypeHead) -> float:
+        """How often two draws from a node's assignment agree, beyond those from two nodes'."""
+        squares, sums = self.rows.new_zeros(()), self.rows.new_zeros(len(head))
+        for logits in self.logits(head):
+            shares = logits.softmax(1)
+            squares += shares.square().sum() / self.total_nodes
+            sums += shares.sum(0) / self.total_nodes
+        return float(self.ranks.sum(squares) - self.ranks.sum(sums).square().sum())
 
     def _sample(self, count: int, generator: torch.Generator) -> Tensor:
         if self.total_nodes <= count:
@@ -117,9 +127,6 @@ class HeadObjective:
         scaled = torch.where(self.is_link_sum, sums * markov_time, sums)
         to_words = self.flow.to_words.expand(len(sums), -1, -1)
         return bits_of_sums(scaled, to_words, self.flow.node_entropy)
-
-    def hard_bits(self, head: PrototypeHead) -> float:
-        return float(codelength(self.flow.double(), self.labels(head)))
 
     @torch.no_grad()
     def cut(self, head: PrototypeHead) -> Cut:

@@ -45,6 +45,12 @@ class TwoLevelSearch:
         found = better(level, pieces, level.partition(start))
         return self._merged(level, found if found is pieces else self._improved(level, found))
 
+    def moved(self, level: Level, start: np.ndarray) -> Partition:
+        """The labels `start` after moves of single nodes alone."""
+        partition = level.partition(start)
+        _move(level, partition, self._order(level), np.zeros(len(level)))
+        return partition
+
     def _agglomerated(self, level: Level, partition: Partition, slack: np.ndarray) -> Partition:
         """The first cycle, which starts with the nodes that have no `slack`."""
         # Light nodes go first, so that hubs choose among modules that have formed. Later orders

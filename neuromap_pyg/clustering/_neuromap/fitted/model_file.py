@@ -13,9 +13,10 @@ from torch import Tensor, nn
 
 from neuromap_pyg.clustering._neural.encoder_fit import Network
 from neuromap_pyg.clustering._neural.tensor_file import load_verified, save_atomically
-from neuromap_pyg.clustering._neuromap.embedding import Embedding
-from neuromap_pyg.clustering._neuromap.feature_map import Projection, Reduction
-from neuromap_pyg.clustering._neuromap.predictors import (
+from neuromap_pyg.clustering._neuromap.embedding.projection import Projection
+from neuromap_pyg.clustering._neuromap.embedding.reduction import Reduction
+from neuromap_pyg.clustering._neuromap.embedding.rows import Embedding
+from neuromap_pyg.clustering._neuromap.fitted.predictors import (
     EmbeddingPredictor,
     LinkPredictor,
     NetworkPredictor,
@@ -60,7 +61,11 @@ def load(
         )
     if encoder is None and content["arguments"]["encoder"] == _OWN_MODULE:
         raise ValueError(f"{path} was fitted with your own module: pass one as load(encoder=...)")
-    return _rebuilt(content["arguments"], encoder), _rebuilt(content["results"], encoder)
+    arguments, results = (_rebuilt(content[part], encoder) for part in ("arguments", "results"))
+    if content["version"] == 1:
+        results["levels_"] = [results["labels_"]]
+        results["feature_weight_"] = None if results["used_features_"] else 0.0
+    return arguments, results
 
 
 def moved(value: Any, device: torch.device) -> Any:
@@ -82,6 +87,8 @@ def _plain(value: Any) -> Any:
         value = asdict(value)
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Tensor):

@@ -14,10 +14,11 @@ from neuromap_pyg.functional._map_equation import bits_of_sums
 from neuromap_pyg.functional._modularity import cluster_weights, modularity
 
 _NEGLIGIBLE = 1e-3
+MAX_DENSE_ASSIGNMENTS = 1 << 26
 
 
 def soft_memberships(flow: Flow, labels: Tensor) -> Tensor:
-    """Sparse assignments [N, k] whose rows sum to 1 and peak at `labels`.
+    """Assignments [N, k] whose rows sum to 1 and peak at `labels`; sparse where they are large.
 
     `S_im ∝ 2^(−b_im)`, where `b_im = (∂L / ∂S_im) / p_i` is what a visit to node i costs in
     cluster m, in bits. A node's candidates are its own cluster and those of its neighbours.
@@ -49,7 +50,8 @@ def soft_memberships(flow: Flow, labels: Tensor) -> Tensor:
     kept = score > math.log(_NEGLIGIBLE)
     share = softmax(score[kept], node[kept], num_nodes=len(labels)).float()
     index, shape = torch.stack([node[kept], cluster[kept]]), (len(labels), count)
-    return torch.sparse_coo_tensor(index, share, shape, is_coalesced=True, check_invariants=False)
+    shares = torch.sparse_coo_tensor(index, share, shape, is_coalesced=True, check_invariants=False)
+    return shares.to_dense() if math.prod(shape) <= MAX_DENSE_ASSIGNMENTS else shares
 
 
 def known_modularity(links: Csr, labels: Tensor) -> float:

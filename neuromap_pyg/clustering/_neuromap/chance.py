@@ -1,0 +1,110 @@
+"""How much modularity chance alone would give: to modules, to a graph, and to features."""
+
+import math
+import random
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuromap_pyg._graph.features import Features
+from neuromap_pyg._graph.graph import Graph, Links
+from neuromap_pyg._kernels.runtime.threads import kernel
+from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.weights import weight_at
+from neuromap_pyg.clustering._neural.randomness import draw_seed
+from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
+from neuromap_pyg.clustering._search.coarse_graph import Level
+from neuromap_pyg.clustering._search.modularity import between_nodes, leiden, modularity_of
+from neuromap_pyg.clustering._search.modules import Adjacency
+from neuromap_pyg.functional._flow import compute_flow
+
+_REWIRED_LINKS, _MAX_REWIRINGS = 1 << 15, 8  # small graphs vary more, and are rewired more often
+_DENSE_PAIRS_PER_EDGE = 20
+
+
+@kernel
+def chance_modularity(links: Adjacency, labels: np.ndarray) -> float:
+    """About what grouping the modules `labels` gains if the links between them are random.
+
+    Of its k links a module keeps √k inside its group (Reichardt and Bornholdt, 2007), or two where
+    that is more, as in a tree. With weights, the links' squares stand in for their count.
+    """
+    sums, squares = np.zeros(len(labels)), np.zeros(len(labels))
+    for i in range(len(labels)):
+        for entry in range(links.ptr[i], links.ptr[i + 1]):
+            weight = (labels[links.col[entry]] != labels[i]) * weight_at(links.weight, entry)
+            sums[labels[i]] += weight
+            squares[labels[i]] += weight * weight
+    kept = 0.0
+    for module in range(len(labels)):
+        if sums[module] > 0:
+            in_a_tree = min(2 * squares[module] / sums[module], sums[module])
+            kept += max(math.sqrt(squares[module]), in_a_tree)
+    return kept / sums.sum() if kept else 0.0
+
+
+class Evidence(NamedTuple):
+    """The modularity that the Leiden method reaches on a graph, and on random ones like it."""
+
+    modularity: float
+    by_chance: float
+    num_links: int
+
+    @staticmethod
+    def of(graph: Graph, random_graphs: list[Graph], generator: torch.Generator) -> "Evidence":
+        rng = random.Random(draw_seed(generator))
+        reached = []
+        for each in (graph, *random_graphs):
+            level = between_nodes(Level.of_flow(compute_flow(each.to("cpu"))))
+            reached.append(modularity_of(level, leiden(level, rng, iterations=2)))
+        return Evidence(reached[0], float(np.mean(reached[1:])), graph.outgoing.num_entries // 2)
+
+    def __str__(self) -> str:
+        return f"a modularity of {self.modularity:.3f}, and random ones {self.by_chance:.3f}"
+
+    @property
+    def ratio(self) -> float:
+        return self.modularity / self.by_chance if self.by_chance > 0 else 1.0
+
+    @property
+    def is_beyond_chance(self) -> bool:
+        # Random graphs of E links differ by about 0.17 / √E. Tiny ones get the benefit of doubt.
+        spread = min(0.5 / math.sqrt(max(self.num_links, 1)), 0.1 * self.by_chance)
+        return self.modularity > self.by_chance * (1 + CONSTANTS.tolerance) + spread
+
+
+def link_evidence(graph: Graph, generator: torch.Generator) -> Evidence:
+    """Against random graphs with the same degrees and link weights."""
+    graph = graph.with_symmetric_links(graph.undirected)
+    count = min(_REWIRED_LINKS // (graph.outgoing.num_entries + 1) + 1, _MAX_REWIRINGS)
+    return Evidence.of(graph, [rewired(graph, generator) for _ in range(count)], generator)
+
+
+def rewired(graph: Graph, generator: torch.Generator) -> Graph:
+    """A random graph with the degrees of a symmetric one, and its weights in random places."""
+    links = graph.links()
+    once = links.edge_index[0] < links.edge_index[1]
+    ends, count = links.edge_index[:, once].flatten(), int(once.sum())
+    if graph.num_nodes**2 <= _DENSE_PAIRS_PER_EDGE * count:
+        # Ends paired at random would repeat many edges, and those raise modularity.
+        degree = torch.bincount(ends, minlength=graph.num_nodes).float()
+        pairs = torch.triu_indices(graph.num_nodes, graph.num_nodes, 1, device=ends.device)
+        wait = torch.empty_like(degree[pairs[0]]).exponential_(generator=generator)
+        pairs = pairs[:, (degree[pairs].prod(0) / wait).topk(count).indices]
+    else:
+        pairs = ends[torch.randperm(2 * count, generator=generator, device=ends.device)].view(2, -1)
+    weight = None
+    if links.weight is not None:
+        weight = links.weight[once][torch.randperm(count, generator=generator, device=ends.device)]
+    one_way = Graph.from_links(Links(pairs, weight, graph.num_nodes))
+    return Graph(one_way.outgoing.plus_transpose())
+
+
+def shuffled_columns(x: Features, generator: torch.Generator) -> Features:
+    """Each column's values dealt to random rows, so that no column tells of another."""
+    if isinstance(x, Tensor):
+        return x.gather(0, torch.rand(x.shape, generator=generator, device=x.device).argsort(0))
+    row = torch.randint(x.num_rows, (x.num_entries,), generator=generator, device=x.device)
+    return Csr.from_entries(row, x.col.long(), x.values(torch.float32), (x.num_rows, x.num_cols))

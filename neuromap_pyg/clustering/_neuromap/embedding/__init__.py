@@ -1,0 +1,1 @@
+"""From features or links to the fixed rows that a head is trained on."""

@@ -1,0 +1,1 @@
+"""From the selected candidate to what a fitted model holds, predicts and saves."""

@@ -1,0 +1,100 @@
+"""How the number of clusters is chosen from links: modules merge while they form groups.
+
+Modules form groups if the graph of the flow between them has a modularity beyond chance.
+"""
+
+import random
+from typing import NamedTuple
+
+import numpy as np
+
+from neuromap_pyg.clustering._neuromap.chance import chance_modularity
+from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
+from neuromap_pyg.clustering._neuromap.select import select
+from neuromap_pyg.clustering._search.coarse_graph import Level
+from neuromap_pyg.clustering._search.estimator import TOLERANCE
+from neuromap_pyg.clustering._search.modularity import between_nodes, leiden, modularity_of
+from neuromap_pyg.clustering._search.modules import xlogx
+from neuromap_pyg.clustering._search.two_level import TwoLevelSearch
+
+
+class Scales(NamedTuple):
+    partitions: list[np.ndarray]  #: of the nodes, each nested in the next
+    chosen: int
+    markov_time: float | None  #: of the search that merged the modules, if one did
+
+
+def scales_above(leaves: Level, modules: np.ndarray, rng: random.Random) -> Scales:
+    """From the `modules` of Markov time 1 to the coarsest groups that are beyond chance."""
+    partitions, time = [modules], None
+    groups, excess = _groups(leaves, modules, rng)
+    if CONSTANTS.over_chance < excess <= CONSTANTS.strong:
+        partitions, time = _at_long_time(leaves, modules, rng), CONSTANTS.long_time
+        groups, excess = _groups(leaves, partitions[-1], rng)
+    chosen = len(partitions) - 1
+    while excess > 0:
+        # Such modules are arbitrary cuts of something whole, as in the neighbour graph of a blob.
+        if excess > CONSTANTS.strong and chosen == len(partitions) - 1:
+            chosen += 1
+        partitions.append(groups)
+        groups, excess = _groups(leaves, groups, rng)
+    return Scales(partitions, chosen, time)
+
+
+def groupings(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
+    """The nodes' `modules`, and groups of them at resolutions from 2 down to 0.18."""
+    found = [modules]
+    for half_octaves in range(2, -6, -1):
+        found.append(_grouped(between_nodes(leaves, 2 ** (half_octaves / 2)), modules, rng))
+    return found
+
+
+def _grouped(nodes: Level, modules: np.ndarray, rng: random.Random) -> np.ndarray:
+    """The unions of `modules` that have the most modularity on that level."""
+    coarse, parent = nodes.contract(nodes.partition(modules))
+    return leiden(coarse, rng, iterations=2).take(parent)
+
+
+def _groups(leaves: Level, modules: np.ndarray, rng: random.Random) -> tuple[np.ndarray, float]:
+    """Each node's group of modules, and by how much the groups' modularity exceeds chance."""
+    coarse, parent = leaves.contract(leaves.partition(modules))
+    between = between_nodes(coarse)
+    groups = leiden(between, rng, iterations=2)
+    excess = modularity_of(between, groups) - chance_modularity(leaves.links, parent)
+    return groups.take(parent), excess if groups.max() + 1 < len(coarse) else 0.0
+
+
+def _at_long_time(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
+    """The `modules`, fitted into the map equation's clusters at the long time, and those.
+
+    Left free at that time, one cluster swallows the graph. So the search is confined to regions of
+    high modularity. These alone would join small, well-separated communities, which it keeps apart.
+    """
+    search = TwoLevelSearch(rng, TOLERANCE)
+    regions = _regions(leaves, modules, rng)
+    confined = leaves.at_markov_time(CONSTANTS.long_time).within(regions)
+    clusters = pieces(regions, search.best_partition(confined).labels)
+    if _perplexity(leaves, clusters) < 2 * _perplexity(leaves, regions):
+        clusters = regions  # the search did not even halve them, but only chipped them
+    inside = search.moved(leaves.within(clusters), pieces(clusters, modules))
+    return [pieces(clusters, inside.labels), clusters]
+
+
+def _regions(leaves: Level, modules: np.ndarray, rng: random.Random) -> np.ndarray:
+    """At a low resolution, unless communities are so mixed that it joins most of them."""
+    usual, low = between_nodes(leaves), between_nodes(leaves, CONSTANTS.resolution)
+    options = [(nodes, _grouped(nodes, modules, rng)) for nodes in (low, usual)]
+    nodes, start = select(
+        options, lambda option: modularity_of(usual, option[1]), 2 * CONSTANTS.over_chance
+    )
+    return leiden(nodes, rng, iterations=2, start=start)
+
+
+def _perplexity(leaves: Level, labels: np.ndarray) -> float:
+    """The number of clusters of equal flow that would take as many bits to name."""
+    return np.exp(-xlogx(np.bincount(labels, leaves.nodes["flow"])).sum())
+
+
+def pieces(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The intersections of two partitions' clusters."""
+    return np.unique(first * len(first) + second, return_inverse=True)[1]
