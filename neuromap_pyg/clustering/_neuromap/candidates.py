@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.features import Features, is_constant, num_channels, take_rows
+from neuromap_pyg._graph.features import Features, is_constant, take_rows
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.clustering._neural.randomness import sample_ids
 from neuromap_pyg.clustering._neuromap.chance import Evidence, shuffled_columns
@@ -28,7 +28,6 @@ from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering._neuromap.link_candidates import LinkSource
 from neuromap_pyg.clustering._neuromap.select import Candidate, Judge, select
 
-FEW_CHANNELS = 16  # with fewer features, the links alone are a candidate on any graph
 _CLEAN_NEIGHBORS = 0.7  # with this assortativity on them, less weight is not worth a try
 _JUDGED_NODES = 4096  # the sample whose features are judged
 
@@ -59,7 +58,7 @@ def _selected(job: Job, features: "FeatureSource", links: LinkSource) -> Candida
         return _without_features(links, "linked nodes are no more alike in them than any two")
 
     together = _together(job, features)
-    is_doubtful = together.is_at_ceiling or num_channels(features.x) < FEW_CHANNELS
+    is_doubtful = together.is_at_ceiling or not features.judge.is_rich
     if is_shared or not (job.is_small or is_doubtful) or links.found.is_chance:
         return together
     if together.is_at_ceiling and links.found.num_clusters > together.num_clusters:
@@ -72,14 +71,18 @@ def _selected(job: Job, features: "FeatureSource", links: LinkSource) -> Candida
 def _together(job: Job, features: "FeatureSource") -> Candidate:
     """Features that are mostly noise have noisy neighbours, and gain more from averaging."""
     full, light = CONSTANTS.feature_weight, CONSTANTS.return_rate / 2
-    if not job.is_small:
-        return features.candidate(
-            full if features.relation.correlation > CONSTANTS.strong else light
-        )
-    first = features.candidate(full)
-    if features.judge.on_features(first) > _CLEAN_NEIGHBORS:
-        return first
-    return select([first, features.candidate(light)], features.judge.agreement)
+    judge = features.judge
+    if job.is_small or features.relation.correlation > CONSTANTS.strong:
+        with_steps = features.candidate(full)
+        if not job.is_small or judge.on_features(with_steps) > _CLEAN_NEIGHBORS:
+            return with_steps
+        averaged = features.candidate(light)
+    else:  # on a large graph the cheaper one goes first
+        averaged = features.candidate(light)
+        if judge.on_links(averaged) > CONSTANTS.strong:
+            return averaged
+        with_steps = features.candidate(full)
+    return select([with_steps, averaged], judge.agreement)
 
 
 def _without_features(links: LinkSource, reason: str) -> Candidate:

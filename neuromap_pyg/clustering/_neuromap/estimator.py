@@ -27,7 +27,7 @@ from neuromap_pyg.clustering._neural.training import (
     progress_bar,
     to_settings,
 )
-from neuromap_pyg.clustering._neuromap.candidates import FEW_CHANNELS, default_result
+from neuromap_pyg.clustering._neuromap.candidates import default_result
 from neuromap_pyg.clustering._neuromap.fitted import model_file
 from neuromap_pyg.clustering._neuromap.fitted.levels import nested_levels
 from neuromap_pyg.clustering._neuromap.fitted.memberships import soft_memberships
@@ -38,6 +38,8 @@ from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering.base import Clusterer, check_seed, resolve_device, without_autocast
 from neuromap_pyg.functional._flow import FlowSettings, compute_flow
 from neuromap_pyg.functional._map_equation import codelength
+
+_MIN_SHARED_FEATURES = 16  # fewer often lose to the links alone
 
 
 class StructureWarning(UserWarning):
@@ -143,7 +145,7 @@ class Neuromap(Clusterer):
             to_settings(Scale, self.scale, "scale").distributed
             and isinstance(data, Data)
             and data.edge_index is not None
-            and data.num_node_features >= FEW_CHANNELS
+            and data.num_node_features >= _MIN_SHARED_FEATURES
             and self.feature_weight != 0
             and self.encoder == "auto"
             and self.refine is not True

@@ -76,14 +76,21 @@ class Judge(NamedTuple):
         typical = (2 * rows.var(0, correction=0).sum()).sqrt()
         return Judge(graph, sample, Graph(links), float((near / typical).nan_to_num()))
 
+    @property
+    def is_rich(self) -> bool:
+        return self.richness > CONSTANTS.over_chance
+
     def agreement(self, candidate: Candidate) -> float:
         """With the links, and at half the weight with the features, whatever the count."""
-        on_links = float(assortativity(cluster_weights(self.graph, candidate.labels)))
-        return on_links + self.on_features(candidate) / 2
+        return self.on_links(candidate) + self.on_features(candidate) / 2
 
     def against(self, links_alone: Candidate) -> Callable[[Candidate], float]:
-        """The features have a say if they are rich, and do not cut across the links' clusters."""
-        have_a_say = min(self.richness, 2 * self.on_features(links_alone)) > CONSTANTS.over_chance
+        """The features have no say where they cut across the links' clusters.
+
+        Rich features need only agree with those a little, and few or tied ones strongly.
+        """
+        needed = CONSTANTS.over_chance / 2 if self.is_rich else CONSTANTS.strong
+        have_a_say = self.on_features(links_alone) > needed
 
         def score(candidate: Candidate) -> float:
             if have_a_say:
@@ -94,6 +101,9 @@ class Judge(NamedTuple):
             return value * (1 - CONSTANTS.feature_weight) if candidate is links_alone else value
 
         return score
+
+    def on_links(self, candidate: Candidate) -> float:
+        return float(assortativity(cluster_weights(self.graph, candidate.labels)))
 
     def on_features(self, candidate: Candidate) -> float:
         return float(assortativity(cluster_weights(self.neighbors, candidate.labels[self.sample])))
