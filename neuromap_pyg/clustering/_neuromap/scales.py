@@ -13,8 +13,13 @@ from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.select import select
 from neuromap_pyg.clustering._search.coarse_graph import Level
 from neuromap_pyg.clustering._search.estimator import TOLERANCE
-from neuromap_pyg.clustering._search.modularity import between_nodes, leiden, modularity_of
-from neuromap_pyg.clustering._search.modules import xlogx
+from neuromap_pyg.clustering._search.modularity import (
+    between_nodes,
+    leiden,
+    modularity_of,
+    weight_inside,
+)
+from neuromap_pyg.clustering._search.modules import TINY, xlogx
 from neuromap_pyg.clustering._search.two_level import TwoLevelSearch
 
 
@@ -27,18 +32,36 @@ class Scales(NamedTuple):
 def scales_above(leaves: Level, modules: np.ndarray, rng: random.Random) -> Scales:
     """From the `modules` of Markov time 1 to the coarsest groups that are beyond chance."""
     partitions, time = [modules], None
-    groups, excess = _groups(leaves, modules, rng)
-    if CONSTANTS.over_chance < excess <= CONSTANTS.strong:
+    if wholes := _wholes(leaves, modules, rng):
+        partitions += wholes
+    elif _groups(leaves, modules, rng).excess > CONSTANTS.over_chance:
         partitions, time = _at_long_time(leaves, modules, rng), CONSTANTS.long_time
-        groups, excess = _groups(leaves, partitions[-1], rng)
     chosen = len(partitions) - 1
-    while excess > 0:
-        # Such modules are arbitrary cuts of something whole, as in the neighbour graph of a blob.
-        if excess > CONSTANTS.strong and chosen == len(partitions) - 1:
-            chosen += 1
-        partitions.append(groups)
-        groups, excess = _groups(leaves, groups, rng)
+    while (groups := _groups(leaves, partitions[-1], rng)).excess > 0:
+        partitions.append(groups.labels)
     return Scales(partitions, chosen, time)
+
+
+def _wholes(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
+    """Ever larger groups that hardly any flow leaves, if the modules are arbitrary cuts of them.
+
+    So it is in the neighbour graph of separate blobs, which has no other scale.
+    """
+    wholes, leak = [modules], 1.0
+    while True:
+        groups = _groups(leaves, wholes[-1], rng, by_component=False)
+        if groups.modularity <= CONSTANTS.strong or groups.excess <= CONSTANTS.over_chance:
+            break
+        wholes.append(groups.labels)
+        leak *= groups.leak
+    return [] if leak > CONSTANTS.over_chance or _recur(leaves, modules, rng) else wholes[1:]
+
+
+def _recur(leaves: Level, modules: np.ndarray, rng: random.Random) -> bool:
+    """Whether another search cuts hardly any of the modules."""
+    again = TwoLevelSearch(rng, TOLERANCE).best_partition(leaves).labels
+    in_both = _perplexity(leaves, pieces(modules, again))
+    return in_both < (1 + CONSTANTS.tolerance) * _perplexity(leaves, modules)
 
 
 def groupings(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
@@ -55,13 +78,30 @@ def _grouped(nodes: Level, modules: np.ndarray, rng: random.Random) -> np.ndarra
     return leiden(coarse, rng, iterations=2).take(parent)
 
 
-def _groups(leaves: Level, modules: np.ndarray, rng: random.Random) -> tuple[np.ndarray, float]:
-    """Each node's group of modules, and by how much the groups' modularity exceeds chance."""
+class _Groups(NamedTuple):
+    labels: np.ndarray  #: of the nodes
+    modularity: float  #: on the flow between the modules
+    excess: float  #: that less what chance gives
+    leak: float  #: the share of that flow which leaves its group
+
+
+def _groups(
+    leaves: Level, modules: np.ndarray, rng: random.Random, by_component: bool = True
+) -> _Groups:
+    """With `by_component`, separate graphs do not pass for groups: chance links only within each."""
     coarse, parent = leaves.contract(leaves.partition(modules))
     between = between_nodes(coarse)
+    if by_component:
+        component, target = coarse.components(), between.nodes["target"].clip(0)
+        between.nodes["target"] = target / (np.bincount(component, target)[component] + TINY)
     groups = leiden(between, rng, iterations=2)
-    excess = modularity_of(between, groups) - chance_modularity(leaves.links, parent)
-    return groups.take(parent), excess if groups.max() + 1 < len(coarse) else 0.0
+    if groups.max() + 1 == len(coarse):
+        return _Groups(modules, modularity=0.0, excess=0.0, leak=1.0)
+    modularity = modularity_of(between, groups)
+    excess = modularity - chance_modularity(leaves.links, parent)
+    return _Groups(
+        groups.take(parent), modularity, excess, 1 - weight_inside(between.links, groups)
+    )
 
 
 def _at_long_time(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:

@@ -41,7 +41,7 @@ def between_nodes(level: Level, resolution: float = 1.0) -> Level:
 def modularity_of(level: Level, labels: np.ndarray) -> float:
     """On a `modularity_level` whose degrees leave out self-loops."""
     source, target = (np.bincount(labels, level.nodes[end]) for end in ("source", "target"))
-    return float(_weight_inside(level.links, labels.astype(np.uint32)) - source @ target)
+    return float(weight_inside(level.links, labels) - source @ target)
 
 
 def leiden(
@@ -68,7 +68,8 @@ def _leiden_iteration(level: Level, partition: Partition, rng: random.Random) ->
 
 
 @kernel
-def _weight_inside(links: Adjacency, labels: np.ndarray) -> float:
+def weight_inside(links: Adjacency, labels: np.ndarray) -> float:
+    """Of the links between different nodes of one label, each pair counted once."""
     total = 0.0
     for i in range(len(labels)):
         for entry in range(links.ptr[i], links.ptr[i + 1]):
