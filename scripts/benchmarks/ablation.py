@@ -23,6 +23,8 @@ from neuromap_pyg.clustering import Neuromap, StructureWarning
 from neuromap_pyg.clustering._neuromap import candidates, cluster_count, link_candidates, scales
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.embedding import rows
+from neuromap_pyg.clustering._neuromap.embedding.projection import principal_projection
+from neuromap_pyg.clustering._neuromap.feature_candidates import FeatureSource
 from neuromap_pyg.datasets import read_graph
 from neuromap_pyg.metrics import ami
 
@@ -63,11 +65,11 @@ def one_region(leaves, modules, rng):
 
 
 def only(weight):
-    return patch.object(candidates, "_together", lambda job, source: source.candidate(weight))
+    return patch.object(FeatureSource, "together", lambda source: source.candidate(weight))
 
 
 def principal_components(source, weight):
-    return candidates.principal_projection(source.moments.mean, source.moments.covariance)
+    return principal_projection(source.moments.mean, source.moments.covariance)
 
 
 def stages():
@@ -91,14 +93,14 @@ def stages():
         (
             "No weighing by links",
             FEATURES,
-            patch.object(candidates.FeatureSource, "_projection", principal_components),
+            patch.object(FeatureSource, "_projection", principal_components),
         ),
-        ("No feature steps", FEATURES, only(CONSTANTS.return_rate / 2)),
+        ("No feature steps", FEATURES, only(0.05)),
         ("Always feature steps", FEATURES, only(CONSTANTS.feature_weight)),
         (
             "Links never set aside",
             FEATURES,
-            patch.object(candidates, "_without_links", lambda source, *_: source.candidate(0.15)),
+            patch.object(candidates, "_features_alone", lambda source, _: source.together()),
         ),
     ]
 

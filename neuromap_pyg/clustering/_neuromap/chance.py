@@ -1,4 +1,4 @@
-"""How much modularity chance alone would give: to modules, to a graph, and to features."""
+"""How much modularity chance alone would give: to modules, and to a graph."""
 
 import math
 import random
@@ -6,12 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from neuromap_pyg._graph.features import Features
 from neuromap_pyg._graph.graph import Graph, Links
 from neuromap_pyg._kernels.runtime.threads import kernel
-from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.weights import weight_at
 from neuromap_pyg.clustering._neural.randomness import draw_seed
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
@@ -62,7 +59,7 @@ class Evidence(NamedTuple):
         return Evidence(reached[0], float(np.mean(reached[1:])), graph.outgoing.num_entries // 2)
 
     def __str__(self) -> str:
-        return f"a modularity of {self.modularity:.3f}, and random ones {self.by_chance:.3f}"
+        return f"a modularity of {self.modularity:.2f}, and random ones {self.by_chance:.2f}"
 
     @property
     def ratio(self) -> float:
@@ -100,11 +97,3 @@ def rewired(graph: Graph, generator: torch.Generator) -> Graph:
         weight = links.weight[once][torch.randperm(count, generator=generator, device=ends.device)]
     one_way = Graph.from_links(Links(pairs, weight, graph.num_nodes))
     return Graph(one_way.outgoing.plus_transpose())
-
-
-def shuffled_columns(x: Features, generator: torch.Generator) -> Features:
-    """Each column's values dealt to random rows, so that no column tells of another."""
-    if isinstance(x, Tensor):
-        return x.gather(0, torch.rand(x.shape, generator=generator, device=x.device).argsort(0))
-    row = torch.randint(x.num_rows, (x.num_entries,), generator=generator, device=x.device)
-    return Csr.from_entries(row, x.col.long(), x.values(torch.float32), (x.num_rows, x.num_cols))

@@ -19,6 +19,7 @@ from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering._neuromap.select import Candidate, FeatureModel, modularity_on, select
 from neuromap_pyg.clustering.labels import fill_empty_clusters
 
+_EPOCHS, _LEARNING_RATE = 10, 0.05  # of a round, unless `Training` has others
 _MAX_LOGITS = 1 << 25  # N K, beyond which the count is not doubled
 _CROWDED = 0.75  # the share of a start's clusters that survive where it had too few
 
@@ -70,14 +71,14 @@ class HeadTrainer:
     @property
     def schedule(self) -> Schedule:
         """Of one round."""
-        job, (epochs, rate), restarts = self.job, CONSTANTS.round, 1
+        job, epochs, restarts = self.job, _EPOCHS, 1
         if job.num_clusters:
             restarts = 2 if job.is_small else 1
         else:
             epochs *= 2  # clusters take longer to die than to settle
         epochs = job.training.epochs or epochs
         return job.training.over(
-            Schedule(epochs, epochs, rate, restarts, job.checkpoint, job.generator)
+            Schedule(epochs, epochs, _LEARNING_RATE, restarts, job.checkpoint, job.generator)
         )
 
     def exactly(self, count: int, with_surplus: bool) -> Round:

@@ -8,6 +8,7 @@ class Constants(NamedTuple):
     over_chance: float = 0.07  #: modularity this far above a random graph's is structure
     strong: float = 0.55  #: a modularity over chance, or a correlation across links, that is strong
     margin: float = 1.5  #: the factor by which a score is clearly above another, or above chance
+    overfit: float = 0.15  #: the share of its modularity that a search may owe to noise
     tolerance: float = 0.02  #: scores within this share of the highest tie
 
     # The search.
@@ -24,7 +25,6 @@ class Constants(NamedTuple):
     # The head.
     sharpness: float = 3.0
     exit_flows: tuple[float, ...] = (0.5, 0.6, 0.7, 0.8, 0.9)  #: between clusters, round by round
-    round: tuple[int, float] = (10, 0.05)  #: Adam's epochs and rate, unless `Training` has others
     max_bias: float = 0.1  #: in the last round, where the number of clusters is given
 
 

@@ -35,11 +35,10 @@ from neuromap_pyg.clustering._neuromap.fitted.predictors import LinkPredictor, P
 from neuromap_pyg.clustering._neuromap.fitted.refinement import place_isolated, refined_labels
 from neuromap_pyg.clustering._neuromap.fitted.result import Result, encoder_result
 from neuromap_pyg.clustering._neuromap.job import Job
+from neuromap_pyg.clustering._neuromap.judge import MIN_RICH_CHANNELS
 from neuromap_pyg.clustering.base import Clusterer, check_seed, resolve_device, without_autocast
 from neuromap_pyg.functional._flow import FlowSettings, compute_flow
 from neuromap_pyg.functional._map_equation import codelength
-
-_MIN_SHARED_FEATURES = 16  # fewer often lose to the links alone
 
 
 class StructureWarning(UserWarning):
@@ -98,7 +97,7 @@ class Neuromap(Clusterer):
 
     Warns:
         StructureWarning: Where the features or the links are set aside, the clusters are no better
-            than chance, or there may be more of them than a head affords.
+            than chance, or there may be more of them than were looked for.
 
     Example:
         >>> import networkx
@@ -145,7 +144,7 @@ class Neuromap(Clusterer):
             to_settings(Scale, self.scale, "scale").distributed
             and isinstance(data, Data)
             and data.edge_index is not None
-            and data.num_node_features >= _MIN_SHARED_FEATURES
+            and data.num_node_features >= MIN_RICH_CHANNELS
             and self.feature_weight != 0
             and self.encoder == "auto"
             and self.refine is not True

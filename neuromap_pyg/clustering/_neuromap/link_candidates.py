@@ -17,12 +17,19 @@ from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.embedding.rows import embed_structure
 from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering._neuromap.scales import groupings, pieces, scales_above
-from neuromap_pyg.clustering._neuromap.select import Candidate, modularity_on, select
+from neuromap_pyg.clustering._neuromap.select import (
+    Candidate,
+    assortativity_on,
+    modularity_on,
+    select,
+)
 from neuromap_pyg.clustering._search.coarse_graph import Level
+from neuromap_pyg.clustering._search.combine import ROUNDING
 from neuromap_pyg.clustering._search.estimator import search_modules
-from neuromap_pyg.clustering._search.modularity import between_nodes, leiden, modularity_of
+from neuromap_pyg.clustering._search.modularity import between_nodes, leiden
 from neuromap_pyg.clustering.eigen import structural_features
 from neuromap_pyg.functional._flow import Flow, compute_flow
+from neuromap_pyg.functional._modularity import cluster_weights, modularity
 
 _MAX_RIVAL_LOGITS = 1 << 19
 _BRIEF_TIME = 0.8
@@ -41,17 +48,23 @@ class LinkSource:
         return LinkSource(job, walk, random.Random(draw_seed(job.generator)))
 
     @cached_property
-    def found(self) -> Candidate:
+    def with_own_count(self) -> Candidate:
         """With as many clusters as the links hold."""
         if not self.job.may_search:
-            return _spectral(self.job, self.walk)
-        return self._merged(self._modules()) if self.job.chooses_time else self._modules()
+            found = _spectral(self.job, self.walk)
+            return self._with_verdict(found) if self._is_weak(found) else found
+        found = self._searched(self.flow, trials=1 if self.job.chooses_time else 2)
+        if self._is_weak(found):
+            found = self._best_if_weak(found)
+        return self._merged(found) if self.job.chooses_time else found
 
-    def candidate(self) -> Candidate:
-        """`found`; or a head's clusters, where another number was asked for."""
-        job, count = self.job, self.found.num_clusters
-        is_allowed = not job.num_clusters and count <= (job.max_clusters or count)
-        return self.found if is_allowed or not job.may_search else self._counted(self.found)
+    def with_asked_count(self) -> Candidate:
+        """That; or a head's clusters, where `num_clusters` or `max_clusters` asks for others."""
+        job, found = self.job, self.with_own_count
+        is_over_cap = job.max_clusters and found.num_clusters > job.max_clusters
+        return (
+            self._counted(found) if job.may_search and (job.num_clusters or is_over_cap) else found
+        )
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -64,18 +77,6 @@ class LinkSource:
     @cached_property
     def leaves(self) -> Level:
         return Level.of_flow(self.flow)
-
-    def _modules(self) -> Candidate:
-        """Those of the shortest codelength, unless they are hardly better than chance."""
-        found = self._searched(self.flow, trials=1 if self.job.chooses_time else 2)
-        if not self._is_weak(found):
-            return found
-        if self.job.chooses_time:
-            found = self._or_by_modularity(self._best_of_rivals(found))
-        if self.evidence.is_beyond_chance:
-            return found
-        caveat = f"the communities are no better than chance: the links reach {self.evidence}"
-        return replace(found, caveats=[caveat], is_chance=True)
 
     def _merged(self, modules: Candidate) -> Candidate:
         scales = scales_above(self.leaves, array(modules.labels.cpu()), self.rng)
@@ -94,37 +95,60 @@ class LinkSource:
         kept = select([*fitting, trained], self._modularity)
         return replace(kept, scales=scales, caveats=found.caveats, is_chance=found.is_chance)
 
+    @cached_property
+    def _by_chance(self) -> float:
+        return chance_modularity(self.leaves.links, np.arange(len(self.leaves), dtype=np.uint32))
+
+    def _excess(self, found: Candidate) -> float:
+        """Modularity beyond chance. Clusters of very unequal size allow less of both."""
+        weights = cluster_weights(self.walk, found.labels)
+        most = modularity(weights._replace(inside=weights.leaving))
+        return float(modularity(weights) - most * self._by_chance)
+
     def _is_weak(self, found: Candidate) -> bool:
-        nodes = np.arange(len(self.leaves), dtype=np.uint32)
-        reached = modularity_of(between_nodes(self.leaves), array(found.labels.cpu()))
-        return reached < chance_modularity(self.leaves.links, nodes) + CONSTANTS.over_chance
+        return self._excess(found) < CONSTANTS.over_chance
 
-    def _best_of_rivals(self, found: Candidate) -> Candidate:
-        """For heavily mixed communities, which cost more bits than one module or than fragments."""
-        job = self.job
-        brief = compute_flow(self.walk, **job.flow_settings | {"markov_time": _BRIEF_TIME})
+    def _best_if_weak(self, found: Candidate) -> Candidate:
+        """Heavily mixed communities cost more bits than one module, or than fragments."""
+        evidence = self.evidence
+        is_near_best = self._modularity(found) > (1 - CONSTANTS.overfit) * evidence.modularity
+        is_near_chance = evidence.ratio < 1 + CONSTANTS.over_chance
+        if not self.job.chooses_time or (is_near_best and not is_near_chance):
+            return self._with_verdict(found)
+        rival = self._against_head(self._against_other_searches(found), is_near_chance)
+        if CONSTANTS.margin * self._modularity(rival) < evidence.modularity:
+            # Faint blocks, as in a matrix of similarities, are no optimum at any Markov time.
+            labels = leiden(between_nodes(self.leaves), self.rng, iterations=2)
+            rival = Candidate(self._tensors([labels])[0], self.job.markov_time)
+        # A small, clear community beside a large one has less modularity than any fragments.
+        is_clear = assortativity_on(self.walk, found.labels) > CONSTANTS.margin * self._by_chance
+        if is_clear and self._excess(found) > max(self._excess(rival), CONSTANTS.tolerance / 2):
+            return found
+        return self._with_verdict(rival if self._modularity(rival) > ROUNDING else found)
+
+    def _with_verdict(self, found: Candidate) -> Candidate:
+        if self.evidence.is_beyond_chance:
+            return found
+        caveat = f"the links' communities are no better than chance: they reach {self.evidence}"
+        return replace(found, caveats=[caveat], is_chance=True)
+
+    def _against_other_searches(self, found: Candidate) -> Candidate:
+        brief = compute_flow(self.walk, **self.job.flow_settings | {"markov_time": _BRIEF_TIME})
         searched = [found, replace(self._searched(brief), markov_time=_BRIEF_TIME)]
-        if self.walk is not job.graph:  # the communities may lie in the directions
-            searched.append(self._searched(job.flow))
-        found = select(searched, self._modularity)
+        if self.walk is not self.job.graph:  # the communities may lie in the directions
+            searched.append(self._searched(self.job.flow))
+        return select(searched, self._modularity)
 
+    def _against_head(self, found: Candidate, is_near_chance: bool) -> Candidate:
         # More clusters than a head affords here are small ones, which the search finds.
         cap = max(CONSTANTS.width, _MAX_RIVAL_LOGITS // len(self.leaves))
-        head = _spectral(replace(job, num_clusters=None, max_clusters=cap), self.walk)
+        head = _spectral(replace(self.job, num_clusters=None, max_clusters=cap), self.walk)
         is_crowded = head.num_clusters == cap
         connected = pieces(array(head.labels.cpu()), self.leaves.components())
         head = replace(head, labels=self._tensors([connected])[0], scales=[])
-        if is_crowded or self.evidence.ratio > 1 + CONSTANTS.over_chance:
-            return select([found, head], self._modularity)
-        # Near chance, the search owes much of its modularity to noise that a head cannot fit.
-        return select([head, found], self._modularity, CONSTANTS.feature_weight)
-
-    def _or_by_modularity(self, found: Candidate) -> Candidate:
-        """Faint blocks, as in a matrix of similarities, are no optimum at any Markov time."""
-        if CONSTANTS.margin * self._modularity(found) > self.evidence.modularity:
-            return found
-        labels = leiden(between_nodes(self.leaves), self.rng, iterations=2)
-        return Candidate(self._tensors([labels])[0], self.job.markov_time)
+        if is_near_chance and not is_crowded:  # a head cannot fit the noise that the search did
+            return select([head, found], self._modularity, CONSTANTS.overfit)
+        return select([found, head], self._modularity)
 
     def _searched(self, flow: Flow, trials: int = 1) -> Candidate:
         labels = search_modules(flow, trials=trials, seed=self.rng.getrandbits(32))

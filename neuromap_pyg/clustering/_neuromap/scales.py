@@ -88,7 +88,7 @@ class _Groups(NamedTuple):
 def _groups(
     leaves: Level, modules: np.ndarray, rng: random.Random, by_component: bool = True
 ) -> _Groups:
-    """With `by_component`, separate graphs do not pass for groups: chance links only within each."""
+    """With `by_component`, chance links only within each, so separate graphs are no groups."""
     coarse, parent = leaves.contract(leaves.partition(modules))
     between = between_nodes(coarse)
     if by_component:
@@ -125,7 +125,7 @@ def _regions(leaves: Level, modules: np.ndarray, rng: random.Random) -> np.ndarr
     usual, low = between_nodes(leaves), between_nodes(leaves, CONSTANTS.resolution)
     options = [(nodes, _grouped(nodes, modules, rng)) for nodes in (low, usual)]
     nodes, start = select(
-        options, lambda option: modularity_of(usual, option[1]), 2 * CONSTANTS.over_chance
+        options, lambda option: modularity_of(usual, option[1]), CONSTANTS.overfit
     )
     return leiden(nodes, rng, iterations=2, start=start)
 

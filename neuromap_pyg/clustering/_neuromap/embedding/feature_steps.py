@@ -40,6 +40,7 @@ def neighbor_links(
     """Links both ways between each of this rank's unit `rows` and the `count` nearest of all."""
     everyone = ranks.gather(rows)
     nodes = torch.arange(len(everyone), device=rows.device)
+    count = min(count, len(everyone) // 10)  # among few rows, the nearest are not near
     nearest = ranks.gather(nearest_rows(everyone, count, ranks.own(nodes)))
     near, origin = nearest.flatten(), nodes.repeat_interleave(nearest.size(1))
     row, col = torch.cat([origin, near]) - ranks.first_node, torch.cat([near, origin])

@@ -21,13 +21,13 @@ from neuromap_pyg._kernels.solvers.subspace import randomized_svd_basis
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.clustering._neural.randomness import sample_ids
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
+from neuromap_pyg.clustering._neuromap.embedding.fence import Fence, fit_fence
 
 _SUBSPACE = 2 * CONSTANTS.width
 _SAMPLE_ROWS, _BLOCK_ROWS = 50_000, 1 << 16
 # Columns are rescaled to within this factor of the typical one, so that units do not decide.
 _SCALE_SPREAD = 2.0
 _MIN_VOCABULARY, _MAX_LIFTED = 32, 4  # columns
-_FENCE = 30.0  # a value this many times further out than is usual stands for a missing one
 
 
 class Reduction(NamedTuple):
@@ -42,7 +42,7 @@ class Reduction(NamedTuple):
     basis: Tensor  #: [F, D]
     counts: bool  #: whether rows are scaled to unit length
     phase: Tensor | None = None  #: [D], of the Fourier features
-    bounds: Tensor | None = None  #: [2, F]: a value outside them is read as `center`
+    fence: Fence | None = None
 
     def __call__(self, x: Features) -> Tensor:
         if isinstance(x, Csr):
@@ -56,7 +56,7 @@ class Reduction(NamedTuple):
 
     def weigh(self, x: Features) -> Features:
         """Sparse rows are not centred, so they stay sparse."""
-        x = x if self.bounds is None else _replace_outliers(x, self.bounds, self.center)
+        x = x if self.fence is None else self.fence(x)
         if isinstance(x, Tensor):
             x = (x - self.center).mul_(self.scale)
             return normalize(x, out=x) if self.counts else x
@@ -76,8 +76,8 @@ def fit_reduction(x: Features, generator: torch.Generator) -> Reduction:
     width = num_channels(x)
     if width <= _SUBSPACE:
         x = to_dense(x)
-    bounds = _usual_bounds(x)
-    x = _replace_outliers(x, bounds, bounds.mean(0))
+    fence = fit_fence(x)
+    x = fence(x)
     if isinstance(x, Csr):
         values, size = x.values(torch.float64), x.num_rows
         powers = torch.stack([(values != 0).double(), values.square()], 1)
@@ -102,38 +102,10 @@ def fit_reduction(x: Features, generator: torch.Generator) -> Reduction:
         # Long waves tell broad clusters apart, and short ones the values of a category.
         waves *= torch.logspace(0, 5, CONSTANTS.width, base=2).to(waves) / width**0.5
         phase = center.new_empty(CONSTANTS.width).uniform_(generator=generator) * math.tau
-        return Reduction(center, scale, waves, counts, phase, bounds)
+        return Reduction(center, scale, waves, counts, phase, fence)
     reduction = Reduction(center, scale, center.new_empty(width, 0), counts)
     basis = _leading_subspace(reduction.weigh(x), generator)
-    return reduction._replace(basis=basis, bounds=bounds)
-
-
-def _usual_bounds(x: Features) -> Tensor:
-    """[2, F]: far beyond the distance from its median that nine tenths of a column keep within.
-
-    A column that mostly holds one value goes by the largest distance in a typical row instead.
-    """
-    if isinstance(x, Csr):
-        distance = x.values(torch.float32).abs()
-        median = spread = distance.new_zeros(x.num_cols)
-        largest = distance.new_zeros(x.num_rows).scatter_reduce_(0, x.rows(), distance, "amax")
-    else:
-        sample = x[:: len(x) // 2048 + 1]
-        median = sample.median(0).values
-        distance = (sample - median).abs()
-        spread = distance.kthvalue(math.ceil(0.9 * len(sample)), 0).values
-        largest = distance.amax(1)
-    typical = largest[largest > 0].median().nan_to_num(1.0)
-    reach = _FENCE * torch.where(spread > 0, spread, typical)
-    return torch.stack([median - reach, median + reach])
-
-
-def _replace_outliers(x: Features, bounds: Tensor, usual: Tensor) -> Features:
-    low, high = bounds
-    if isinstance(x, Tensor):
-        return x.where((x >= low) & (x <= high), usual)
-    values, col = x.values(torch.float32), x.col
-    return x.with_weight(values.where((values >= low[col]) & (values <= high[col]), usual[col]))
+    return reduction._replace(basis=basis, fence=fence)
 
 
 def _leading_subspace(x: Features, generator: torch.Generator) -> Tensor:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from neuromap_pyg.clustering._neural.encoder_fit import Network
 from neuromap_pyg.clustering._neural.tensor_file import load_verified, save_atomically
+from neuromap_pyg.clustering._neuromap.embedding.fence import Fence
 from neuromap_pyg.clustering._neuromap.embedding.projection import Projection
 from neuromap_pyg.clustering._neuromap.embedding.reduction import Reduction
 from neuromap_pyg.clustering._neuromap.embedding.rows import Embedding
@@ -28,6 +29,7 @@ FORMAT, VERSION = "neuromap_pyg.Neuromap", 2
 # These names and the records' field names are part of the format. A field that version 2 added
 # has a default, which is what version 1 meant.
 _RECORDS: dict[str, Any] = {
+    "fence": Fence,
     "reduction": Reduction,
     "projection": Projection,
     "embedding": Embedding,

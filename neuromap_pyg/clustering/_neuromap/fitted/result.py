@@ -39,8 +39,8 @@ def result_of(job: Job, kept: Candidate) -> Result:
     caveats = list(kept.caveats)
     if kept.is_at_ceiling:
         caveats.append(
-            f"there may be more than the {kept.num_clusters} clusters found, since a graph of this "
-            "size affords no more by default: raise that ceiling with max_clusters"
+            f"there may be more than the {kept.num_clusters} clusters found, as no more are looked "
+            "for in a graph of this size: raise that ceiling with max_clusters"
         )
     result = Result(kept.labels, kept.markov_time, kept.history, kept.scales, caveats)
     if kept.model is None:

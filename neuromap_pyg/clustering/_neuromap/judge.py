@@ -1,0 +1,66 @@
+"""Scores for candidates that weigh the features differently."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
+from neuromap_pyg.clustering._neuromap.embedding.feature_steps import neighbor_links
+from neuromap_pyg.clustering._neuromap.select import Candidate, assortativity_on, modularity_on
+
+MIN_RICH_CHANNELS = 16
+_TIED = 0.07  # neighbours nearer than this share of the typical distance are ties
+
+
+class Judge(NamedTuple):
+    graph: Graph
+    sample: Tensor  #: [S]: node ids
+    neighbors: Graph  #: links between those that are near in feature space
+    is_rich: bool  #: in features that are few or tied, any cut looks like a border
+
+    @staticmethod
+    def of(graph: Graph, sample: Tensor, rows: Tensor, num_features: int) -> "Judge":
+        """From the unit `rows` [S, d] of the `sample`."""
+        links = neighbor_links(rows)
+        near = torch.linalg.vector_norm(rows[links.rows()] - rows[links.col], dim=1).mean()
+        typical = (2 * rows.var(0, correction=0).sum()).sqrt()
+        is_rich = num_features >= MIN_RICH_CHANNELS and bool(near > _TIED * typical)
+        return Judge(graph, sample, Graph(links), is_rich)
+
+    def on_links(self, candidate: Candidate) -> float:
+        return assortativity_on(self.graph, candidate.labels)
+
+    def on_features(self, candidate: Candidate) -> float:
+        return assortativity_on(self.neighbors, candidate.labels[self.sample])
+
+    def agreement(self, candidate: Candidate) -> float:
+        return self.on_links(candidate) + self.on_features(candidate) / 2
+
+    def is_clearer(self, links_alone: Candidate, together: Candidate) -> bool:
+        """The features have no say in this where they cut across the links' clusters.
+
+        Rich features need only follow those a little, and few or tied ones strongly.
+        """
+        needed = CONSTANTS.over_chance / 2 if self.is_rich else CONSTANTS.strong
+        if self.on_features(links_alone) > needed:
+            alone, both = self.agreement(links_alone), self.agreement(together)
+        else:
+            alone, both = (modularity_on(self.graph, c.labels) for c in (links_alone, together))
+        return alone * (1 - CONSTANTS.overfit) > both
+
+    def sees_more(self, links_alone: Candidate, together: Candidate) -> bool:
+        """Whether the links split what the features join, and fit them no worse for it."""
+        if _concentration(together) < CONSTANTS.margin * _concentration(links_alone):
+            return False
+        if together.is_at_ceiling:
+            return True
+        needed = max(self.on_features(together) - CONSTANTS.over_chance, CONSTANTS.strong)
+        return self.on_features(links_alone) > needed
+
+
+def _concentration(candidate: Candidate) -> float:
+    """The chance that two nodes share a cluster."""
+    sizes = candidate.labels.unique(return_counts=True)[1]
+    return float((sizes / len(candidate.labels)).square().sum())
