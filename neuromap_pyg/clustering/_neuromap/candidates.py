@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from neuromap_pyg._graph.features import Features, is_constant
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
-from neuromap_pyg.clustering._neuromap.feature_candidates import CLEAN_BORDERS, FeatureSource
+from neuromap_pyg.clustering._neuromap.feature_candidates import FeatureSource
 from neuromap_pyg.clustering._neuromap.fitted.result import Result, result_of
 from neuromap_pyg.clustering._neuromap.job import Job
+from neuromap_pyg.clustering._neuromap.judge import CLEAN
 from neuromap_pyg.clustering._neuromap.link_candidates import LinkSource
 from neuromap_pyg.clustering._neuromap.select import Candidate
 
@@ -78,7 +79,7 @@ def _features_alone(features: FeatureSource, links: LinkSource) -> Candidate:
             f"the links were set aside: they say little of the features, and reach {links.evidence}"
         )
     # In a few dimensions one Gaussian is as modular as several, but has no clean borders.
-    has_borders = features.judge.on_features(found) > CLEAN_BORDERS
+    has_borders = features.judge.on_features(found) > CLEAN
     if not features.evidence.is_beyond_chance and not has_borders:
         caveats.append(
             f"the clusters are no better than chance: the features reach {features.evidence}"

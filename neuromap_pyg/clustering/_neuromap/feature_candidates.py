@@ -25,10 +25,9 @@ from neuromap_pyg.clustering._neuromap.embedding.projection import (
 from neuromap_pyg.clustering._neuromap.embedding.reduction import Reduction, fit_reduction
 from neuromap_pyg.clustering._neuromap.embedding.rows import Embedding, embed_features
 from neuromap_pyg.clustering._neuromap.job import Job
-from neuromap_pyg.clustering._neuromap.judge import Judge
+from neuromap_pyg.clustering._neuromap.judge import CLEAN, Judge
 from neuromap_pyg.clustering._neuromap.select import Candidate, select
 
-CLEAN_BORDERS = 0.7  # the assortativity on feature neighbours of clusters that those bear out
 _LIGHT_WEIGHT = 0.05
 _JUDGED_NODES = 4096
 
@@ -55,7 +54,7 @@ class FeatureSource:
         is_small = self.job.is_small
         if is_small or self.relation.correlation > CONSTANTS.strong:
             with_steps = self.candidate(CONSTANTS.feature_weight)
-            if not is_small or self.judge.on_features(with_steps) > CLEAN_BORDERS:
+            if not is_small or self.judge.on_features(with_steps) > CLEAN:
                 return with_steps
             averaged = self.candidate(_LIGHT_WEIGHT)
         else:  # on a large graph the cheaper one goes first

@@ -11,12 +11,14 @@ from neuromap_pyg.clustering._neuromap.embedding.feature_steps import neighbor_l
 from neuromap_pyg.clustering._neuromap.select import Candidate, assortativity_on, modularity_on
 
 MIN_RICH_CHANNELS = 16
+CLEAN = 0.7  # an agreement with the features that leaves no doubt
 _TIED = 0.07  # neighbours nearer than this share of the typical distance are ties
 
 
 class Judge(NamedTuple):
     graph: Graph
     sample: Tensor  #: [S]: node ids
+    rows: Tensor  #: [S, d]: their features
     neighbors: Graph  #: links between those that are near in feature space
     is_rich: bool  #: in features that are few or tied, any cut looks like a border
 
@@ -27,7 +29,7 @@ class Judge(NamedTuple):
         near = torch.linalg.vector_norm(rows[links.rows()] - rows[links.col], dim=1).mean()
         typical = (2 * rows.var(0, correction=0).sum()).sqrt()
         is_rich = num_features >= MIN_RICH_CHANNELS and bool(near > _TIED * typical)
-        return Judge(graph, sample, Graph(links), is_rich)
+        return Judge(graph, sample, rows, Graph(links), is_rich)
 
     def on_links(self, candidate: Candidate) -> float:
         return assortativity_on(self.graph, candidate.labels)
@@ -51,13 +53,22 @@ class Judge(NamedTuple):
         return alone * (1 - CONSTANTS.overfit) > both
 
     def sees_more(self, links_alone: Candidate, together: Candidate) -> bool:
-        """Whether the links split what the features join, and fit them no worse for it."""
+        """Whether the links split what the features join, and the features bear that out."""
         if _concentration(together) < CONSTANTS.margin * _concentration(links_alone):
             return False
         if together.is_at_ceiling:
             return True
-        needed = max(self.on_features(together) - CONSTANTS.over_chance, CONSTANTS.strong)
-        return self.on_features(links_alone) > needed
+        return self._explained(links_alone) > max(self._explained(together), CLEAN)
+
+    def _explained(self, candidate: Candidate) -> float:
+        """The share of the features' variance that lies between the clusters (adjusted R²)."""
+        _, member, sizes = candidate.labels[self.sample].unique(
+            return_inverse=True, return_counts=True
+        )
+        sums = self.rows.new_zeros(len(sizes), self.rows.size(1)).index_add_(0, member, self.rows)
+        residual = self.rows - (sums / sizes.unsqueeze(1))[member]
+        within = residual.square().sum() / (len(self.rows) - len(sizes))
+        return float(1 - within / self.rows.var(0).sum())
 
 
 def _concentration(candidate: Candidate) -> float:

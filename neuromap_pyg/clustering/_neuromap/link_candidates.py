@@ -24,7 +24,6 @@ from neuromap_pyg.clustering._neuromap.select import (
     select,
 )
 from neuromap_pyg.clustering._search.coarse_graph import Level
-from neuromap_pyg.clustering._search.combine import ROUNDING
 from neuromap_pyg.clustering._search.estimator import search_modules
 from neuromap_pyg.clustering._search.modularity import between_nodes, leiden
 from neuromap_pyg.clustering.eigen import structural_features
@@ -33,6 +32,7 @@ from neuromap_pyg.functional._modularity import cluster_weights, modularity
 
 _MAX_RIVAL_LOGITS = 1 << 19
 _BRIEF_TIME = 0.8
+_NEGLIGIBLE = 0.005  # modularity
 
 
 @dataclass(frozen=True)
@@ -122,9 +122,10 @@ class LinkSource:
             rival = Candidate(self._tensors([labels])[0], self.job.markov_time)
         # A small, clear community beside a large one has less modularity than any fragments.
         is_clear = assortativity_on(self.walk, found.labels) > CONSTANTS.margin * self._by_chance
-        if is_clear and self._excess(found) > max(self._excess(rival), CONSTANTS.tolerance / 2):
+        to_beat = self._excess(rival) if evidence.is_beyond_chance else 0.0
+        if is_clear and self._excess(found) > max(to_beat, _NEGLIGIBLE):
             return found
-        return self._with_verdict(rival if self._modularity(rival) > ROUNDING else found)
+        return self._with_verdict(rival if self._modularity(rival) > _NEGLIGIBLE else found)
 
     def _with_verdict(self, found: Candidate) -> Candidate:
         if self.evidence.is_beyond_chance:
