@@ -21,6 +21,8 @@ from neuromap_pyg.clustering.labels import fill_empty_clusters
 
 _EPOCHS, _LEARNING_RATE = 10, 0.05  # of a round, unless `Training` has others
 _MAX_LOGITS = 1 << 25  # N K, beyond which the count is not doubled
+_DYING = 0.25  # the share of its nodes that a dying cluster keeps through a round, at most
+_MIXED, _FEW = 0.2, 12  # a soft modularity, and the most clusters tried one by one below it
 _CROWDED = 0.75  # the share of a start's clusters that survive where it had too few
 
 
@@ -95,11 +97,13 @@ class HeadTrainer:
         limit = min(cap or self._affordable, max(self.num_nodes // 2, 1))
         first = min(round(2 * self.num_nodes**0.5), CONSTANTS.width)
         start = self._start(min(first, 2 * limit, self.num_nodes))
-        while len(start.head) < limit and (wider := self._if_more_confident(start, limit)):
+        while wider := self._if_more_confident(start, limit):
             start = wider
         rounds = self._coarsened(self._shrunk(start, limit))
         while len(rounds[0].head) < limit and self._is_crowded(rounds):
             rounds = self._coarsened(self._start(min(2 * len(rounds[0].head), limit)))
+        if self.job.chooses_time and self._is_mixed(self.best_round(rounds)):
+            return rounds + self._few(min(limit, _FEW))
         return rounds
 
     def best_round(self, rounds: list[Round]) -> Round:
@@ -138,7 +142,11 @@ class HeadTrainer:
 
     def _if_more_confident(self, start: Round, limit: int) -> Round | None:
         """A start of twice the size, if the rows lie too far from this one's few prototypes."""
-        wider = self._start(min(2 * len(start.head), limit))
+        # Confidence also rises as clusters shrink to single nodes.
+        count = min(2 * len(start.head), limit, self.num_nodes // 8)
+        if count <= len(start.head):
+            return None
+        wider = self._start(count)
         confidence = self.objective.confidence
         return wider if confidence(wider.head) > confidence(start.head) else None
 
@@ -156,21 +164,43 @@ class HeadTrainer:
         """The `start`, then rounds in which clusters die at ever longer Markov times."""
         rounds = [start]
         for exit_flow in CONSTANTS.exit_flows:
-            run = self._round(rounds[-1], exit_flow)
-            alive = self.objective.sizes(run.head).nonzero().flatten()
-            rounds.append(run._replace(head=run.head.only(alive)))
-            if len(alive) in (1, len(run.head)) and len(rounds) > 2:
+            run, _, is_dying = self._watched_round(rounds[-1], exit_flow)
+            is_mixed = self._is_mixed(run)
+            is_dropped = self.objective.sizes(run.head) == 0 if is_mixed else is_dying
+            rounds.append(run._replace(head=run.head.only((~is_dropped).nonzero().flatten())))
+            has_settled = len(rounds) > 2 and not is_mixed and not is_dropped.any()
+            if has_settled or len(rounds[-1].head) == 1:
                 break
         return rounds
 
+    def _is_mixed(self, run: Round) -> bool:
+        """Heavily mixed clusters form late, and then fall into one within a round or two."""
+        return self.soft_modularity(run) < _MIXED
+
+    def _few(self, limit: int) -> list[Round]:
+        """The last of the fits of 2, 3, … clusters that raises the modularity, if any does."""
+        best, highest = [], 0.0
+        for count in range(2, limit + 1):
+            run = self.exactly(count, with_surplus=False)
+            if (modularity := self.soft_modularity(run)) <= highest:
+                break
+            best, highest = [run], modularity
+        return best
+
+    def _watched_round(self, run: Round, exit_flow: float) -> tuple[Round, Tensor, Tensor]:
+        """A round, the clusters from the largest down, and which lost most of their nodes."""
+        before = self.objective.sizes(run.head)
+        run = self._round(run, exit_flow)
+        sizes = self.objective.sizes(run.head)
+        order = (sizes * (self.num_nodes + 1) + before).argsort(descending=True)
+        return run, order, sizes <= _DYING * before
+
     def _round_keeping(self, run: Round, count: int) -> Round:
         """A round, then its `count` largest clusters. Those that were dying are put back."""
-        before, sizes_before = run.head, self.objective.sizes(run.head)
-        run = self._round(run, CONSTANTS.exit_flows[0])
-        sizes = self.objective.sizes(run.head)
-        kept = (sizes * (self.num_nodes + 1) + sizes_before).argsort(descending=True)[:count]
-        head, earlier = run.head.only(kept), before.prototypes[kept]
-        dying = (4 * sizes < sizes_before)[kept]
+        before = run.head
+        run, by_size, is_dying = self._watched_round(run, CONSTANTS.exit_flows[0])
+        kept = by_size[:count]
+        head, earlier, dying = run.head.only(kept), before.prototypes[kept], is_dying[kept]
         with torch.no_grad():
             # With the bias of the cluster that took its place, it wins the nodes around it back.
             successor = head(earlier).masked_fill(dying, -torch.inf).argmax(1)

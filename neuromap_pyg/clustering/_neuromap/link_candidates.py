@@ -111,7 +111,7 @@ class LinkSource:
     def _best_if_weak(self, found: Candidate) -> Candidate:
         """Heavily mixed communities cost more bits than one module, or than fragments."""
         evidence = self.evidence
-        is_near_best = self._modularity(found) > (1 - CONSTANTS.overfit) * evidence.modularity
+        is_near_best = self._modularity(found) > (1 - CONSTANTS.overfit / 2) * evidence.modularity
         is_near_chance = evidence.ratio < 1 + CONSTANTS.over_chance
         if not self.job.chooses_time or (is_near_best and not is_near_chance):
             return self._with_verdict(found)
@@ -144,12 +144,12 @@ class LinkSource:
         # More clusters than a head affords here are small ones, which the search finds.
         cap = max(CONSTANTS.width, _MAX_RIVAL_LOGITS // len(self.leaves))
         head = _spectral(replace(self.job, num_clusters=None, max_clusters=cap), self.walk)
-        is_crowded = head.num_clusters == cap
         connected = pieces(array(head.labels.cpu()), self.leaves.components())
         head = replace(head, labels=self._tensors([connected])[0], scales=[])
-        if is_near_chance and not is_crowded:  # a head cannot fit the noise that the search did
-            return select([head, found], self._modularity, CONSTANTS.overfit)
-        return select([found, head], self._modularity)
+        if self._modularity(head) < (1 - CONSTANTS.overfit) * self.evidence.modularity:
+            return found
+        # Near chance, the search owes much of its modularity to noise that a head cannot fit.
+        return head if is_near_chance else select([found, head], self._modularity)
 
     def _searched(self, flow: Flow, trials: int = 1) -> Candidate:
         labels = search_modules(flow, trials=trials, seed=self.rng.getrandbits(32))
