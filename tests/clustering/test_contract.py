@@ -25,6 +25,8 @@ METHODS = [
 ]
 LIBRARIES = {"Infomap": "infomap", "Louvain": "sknetwork"}
 IGNORE_DIRECTION = {"EmbeddingKMeans", "LabelPropagation", "NMFR", "Ncut"}
+# On random and degenerate graphs, Neuromap rightly doubts its clusters.
+WITHOUT_STRUCTURE = pytest.mark.filterwarnings("ignore::neuromap_pyg.clustering.StructureWarning")
 
 
 @pytest.fixture(params=METHODS)
@@ -63,6 +65,7 @@ def test_the_documented_methods_are_all_here():
 
 
 @pytest.mark.parametrize("directed", [False, True])
+@WITHOUT_STRUCTURE
 def test_labels_every_node_repeatably_and_changes_nothing(make, directed, device):
     data = messy(directed=directed)
     data.x = torch.rand(43, 5, generator=torch.Generator().manual_seed(0))
@@ -82,6 +85,7 @@ def test_labels_every_node_repeatably_and_changes_nothing(make, directed, device
             assert torch.equal(method.fit_predict(data), labels)
 
 
+@WITHOUT_STRUCTURE
 def test_gives_the_number_of_clusters_asked_for(make):
     method = make(7)
     labels = method.fit_predict(messy())
@@ -105,6 +109,7 @@ def test_weights_decide_where_the_links_do_not(make, directed):
     assert same_partition(labels, half)
 
 
+@WITHOUT_STRUCTURE
 def test_direction_is_followed_or_both_ways_are_added(make):
     matrix = dense_adjacency(*random_graph(0, 150, 350), 150).triu()
     method = make(6)
@@ -112,6 +117,7 @@ def test_direction_is_followed_or_both_ways_are_added(make):
     assert same == (type(method).__name__ in IGNORE_DIRECTION)
 
 
+@WITHOUT_STRUCTURE
 def test_every_form_of_a_graph_gives_the_same_labels(make):
     networkx = pytest.importorskip("networkx")
     data = messy()
@@ -124,6 +130,7 @@ def test_every_form_of_a_graph_gives_the_same_labels(make):
         assert torch.equal(make(3).fit_predict(form), expected)
 
 
+@WITHOUT_STRUCTURE
 def test_works_with_scikit_learn_and_pickle(make):
     method = make(3, seed=2).fit(messy())
     copy = clone(method)
@@ -139,6 +146,7 @@ def test_works_with_scikit_learn_and_pickle(make):
     [(1, [], 1), (1, [(0, 0)], 1), (4, [], 1), (2, [(0, 1)], 1), (3, [(0, 1), (1, 0)], 0)],
     ids=["one node", "one loop", "no edges", "one arc", "zero weights"],
 )
+@WITHOUT_STRUCTURE
 def test_degenerate_graphs(make, num_nodes, links, weight, device):
     edge_index = torch.tensor(links, dtype=torch.long).view(-1, 2).T
     weights = torch.full((len(links),), float(weight))

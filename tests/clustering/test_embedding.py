@@ -4,13 +4,12 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from torch.nn.functional import normalize
 
 from neuromap_pyg._graph.convert import to_graph
-from neuromap_pyg._graph.features import to_dense, to_features
-from neuromap_pyg.clustering._neuromap.embedding.reduction import (
-    fit_reduction,
-    link_moments,
-    take_rows,
-)
-from neuromap_pyg.clustering._neuromap.embedding.rows import fit_embedding, signal_share, smooth
+from neuromap_pyg._graph.features import take_rows, to_dense, to_features
+from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
+from neuromap_pyg.clustering._neuromap.embedding.feature_steps import walk_graph
+from neuromap_pyg.clustering._neuromap.embedding.projection import link_moments, relate_to_links
+from neuromap_pyg.clustering._neuromap.embedding.reduction import fit_reduction
+from neuromap_pyg.clustering._neuromap.embedding.rows import Embedding, embed_features, smooth
 from neuromap_pyg.clustering._neuromap.fitted.memberships import soft_memberships
 from neuromap_pyg.clustering._neuromap.head import HeadObjective, PrototypeHead
 from neuromap_pyg.datasets import planted_graph
@@ -77,21 +76,35 @@ def test_noise_is_told_from_signal(width):
     data = planted_graph(400, 2000, 4, width, mixing=0.1, signal=3)
     loops = torch.arange(400).repeat(2, 1)  # they make every feature agree with itself
     links = to_graph(torch.cat([data.edge_index, loops], 1))
-    assert fit_embedding(links, torch.randn(400, width), torch.Generator()) is None
-    assert fit_embedding(links, torch.full((400, width), 0.1), torch.Generator()) is None
-    embedding, rows = fit_embedding(links, data.x, torch.Generator())
+
+    def is_related(x):
+        rows = fit_reduction(x, torch.Generator())(x)
+        return relate_to_links(link_moments(links, rows)).exceeds_chance(CONSTANTS.margin)
+
+    assert not is_related(torch.randn(400, width))
+    assert is_related(data.x)
+
+
+@pytest.mark.parametrize("weight", [0.05, 0.15, 1])
+def test_the_fitted_embedding_gives_the_rows_that_were_trained_on(weight):
+    data = planted_graph(400, 2000, 4, 8, mixing=0.1, signal=3)
+    links, reduction = to_graph(data.edge_index), fit_reduction(data.x, torch.Generator())
+    projection = relate_to_links(link_moments(links, reduction(data.x))).projection
+    _, rows, centers = embed_features(links, projection(reduction(data.x)), weight)
+    embedding = Embedding(reduction, projection, centers, weight)
     torch.testing.assert_close(embedding(links, data.x), rows)
 
 
-@pytest.mark.parametrize("share", [0.3, 0.8])
-@pytest.mark.parametrize("mixing", [0.1, 0.4])
-def test_the_share_of_signal_is_recovered_whatever_the_mixing(share, mixing, device):
-    data = planted_graph(2000, 16_000, 8, mixing=mixing)
-    signal = torch.eye(8)[data.y]
-    signal = (signal - signal.mean(0)) / signal.var(0).sum().sqrt()
-    rows = share**0.5 * signal + ((1 - share) / 8) ** 0.5 * torch.randn(2000, 8)
-    links = to_graph(torch.cat([data.edge_index, torch.arange(2000).repeat(2, 1)], 1)).to(device)
-    assert signal_share(links, rows.to(device)) == pytest.approx(share, abs=0.05)
+@pytest.mark.parametrize("weight", [0.05, 0.15, 0.5, 1])
+def test_the_walk_steps_to_feature_neighbours_with_the_share_asked_for(weight, graph):
+    links, adjacency = graph
+    rows = normalize(torch.randn(N, 5, device=adjacency.device))
+    near = (rows @ rows.T).fill_diagonal_(-2).topk(20 if weight == 1 else 10).indices
+    steps = torch.zeros_like(adjacency).scatter_(1, near, 1)
+    steps, share = steps + steps.T, 0 if weight == 0.05 else weight
+    expected = (1 - share) * adjacency / adjacency.sum() + share * steps / steps.sum()
+    walk = torch.tensor(walk_graph(links, rows, weight).outgoing.to_scipy().toarray()).double()
+    torch.testing.assert_close(walk / walk.sum(), expected.cpu(), atol=1e-8, rtol=1e-5)
 
 
 @pytest.mark.parametrize("recorded", [False, True])

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import networkx
 import pytest
 import torch
@@ -5,9 +7,7 @@ import torch_geometric.nn as pyg
 from torch_geometric.data import Data
 
 from neuromap_pyg import Neuromap
-from neuromap_pyg._graph.convert import to_graph
-from neuromap_pyg.clustering import MapEquationSearch, markov_time_sweep
-from neuromap_pyg.clustering._neuromap.embedding.rows import fit_embedding
+from neuromap_pyg.clustering import MapEquationSearch, StructureWarning, markov_time_sweep
 from neuromap_pyg.datasets import lfr_graph, load_graph, planted_graph
 from neuromap_pyg.metrics import ami, codelength, overlapping_nmi
 
@@ -47,20 +47,24 @@ FEATURES = {
     "degree": lambda data: torch.bincount(data.edge_index[0], minlength=N),
     "none": lambda data: None,
 }
+USELESS = {"noise", "identity", "constant", "zeros", "degree"}
 
 
 @pytest.mark.parametrize("count", [None, 4])
 @pytest.mark.parametrize("kind", FEATURES)
 def test_the_default_finds_planted_clusters_whatever_the_features(kind, count, data, device):
     given = with_x(data, FEATURES[kind](data)).to(device)
-    model = Neuromap(count, device=device).fit(given)
+    set_aside = pytest.warns(StructureWarning, match="the features were set aside")
+    with set_aside if kind in USELESS else nullcontext():
+        model = Neuromap(count, device=device).fit(given)
+    assert model.used_features_ == (kind not in {*USELESS, "none"})
     assert ami(data.y, model.labels_) > 0.9
     assert model.labels_.device == model.assignments_.device == given.edge_index.device
     assert torch.equal(model.assignments_.argmax(1), model.labels_)
     torch.testing.assert_close(model.assignments_.sum(1), torch.ones(N, device=device))
     assert model.codelength_ == pytest.approx(codelength(given, model.labels_), abs=1e-6)
     assert torch.equal(model.predict(given), model.labels_)
-    assert (model.unrefined_labels_ is not None) == (not model.used_features_ and count is None)
+    assert model.unrefined_labels_ is None
 
 
 def test_features_that_cut_across_the_communities_give_way_to_the_links():
@@ -68,8 +72,8 @@ def test_features_that_cut_across_the_communities_give_way_to_the_links():
     twins = torch.arange(600).view(2, -1)  # linked, and of one category
     data.edge_index = torch.cat([data.edge_index, twins, twins.flip(0)], 1)
     data.x = torch.nn.functional.one_hot(torch.arange(600) % 300 % 20).float()
-    assert fit_embedding(to_graph(data.edge_index), data.x, torch.Generator()) is not None
-    model = Neuromap(6).fit(data)
+    with pytest.warns(StructureWarning, match="features were set aside.*cut across"):
+        model = Neuromap(6).fit(data)
     assert not model.used_features_
     assert ami(data.y, model.labels_) > 0.8
 
@@ -173,6 +177,7 @@ def test_num_clusters_is_exact_and_max_clusters_a_cap(count, options):
 @pytest.mark.parametrize(
     "options", [{}, {"num_clusters": 1}, {"encoder": "gin", "training": {"epochs": 2}}]
 )
+@pytest.mark.filterwarnings("ignore::neuromap_pyg.clustering.StructureWarning")
 def test_degenerate_graphs(featured, options):
     for adjacency in (
         torch.zeros(1, 1),
@@ -232,7 +237,7 @@ def test_memberships_beat_the_partition_on_overlapping_lfr(monkeypatch):
     model = Neuromap().fit(data)
     hard = overlapping_nmi(data.memberships, model.labels_)
     assert overlapping_nmi(data.memberships, model.memberships()) > hard + 0.05
-    monkeypatch.setattr("neuromap_pyg.clustering._neuromap.estimator.MAX_DENSE_ASSIGNMENTS", 0)
+    monkeypatch.setattr("neuromap_pyg.clustering._neuromap.fitted.memberships.MAX_DENSE_ASSIGNMENTS", 0)
     large = Neuromap().fit(data)
     assert large.assignments_.is_sparse
     assert torch.equal(large.memberships().indices(), model.memberships().indices())

@@ -89,7 +89,11 @@ def test_a_version_one_file_opens(tmp_path):
         "centers": torch.zeros(1, 2),
     }
     head = {"weight": torch.eye(2), "bias": torch.zeros(2)}
-    results = {"predictor_": {"kind": "embedding_predictor", "embedding": embedding, **head}}
+    results = {
+        "predictor_": {"kind": "embedding_predictor", "embedding": embedding, **head},
+        "labels_": torch.tensor([1, 1, 0]),
+        "used_features_": True,
+    }
     content = {"arguments": {"encoder": "auto"}, "results": results}
     torch.save({"format": "neuromap_pyg.Neuromap", "version": 1, **content}, tmp_path / "m.pt")
     data = Data(torch.tensor([[0.0, 5], [1, 2], [1, 0]]), torch.tensor([[0], [1]]))

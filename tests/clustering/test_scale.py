@@ -8,7 +8,7 @@ import torch
 from torch.testing import assert_close
 
 from neuromap_pyg import Neuromap
-from neuromap_pyg.clustering._neuromap import candidates
+from neuromap_pyg.clustering._neuromap.fitted import result
 from neuromap_pyg.datasets import planted_graph
 
 
@@ -22,9 +22,14 @@ def plain(data):
     return Neuromap(5, device="cpu").fit(data)
 
 
-def test_a_small_budget_gives_the_same_fit(device, data):
+@pytest.mark.parametrize(
+    "options",
+    [{"num_clusters": 5}, {"num_clusters": 5, "feature_weight": 0.5}, {"feature_weight": 1}],
+    ids=str,
+)
+def test_a_small_budget_gives_the_same_fit(options, device, data):
     whole, chunked = (
-        Neuromap(5, device=device, scale={"memory_budget": budget}).fit(data)
+        Neuromap(**options, device=device, scale={"memory_budget": budget}).fit(data)
         for budget in (None, 100_000)
     )
     assert chunked.history_ == pytest.approx(whole.history_, abs=1e-4)
@@ -32,7 +37,7 @@ def test_a_small_budget_gives_the_same_fit(device, data):
 
 
 def test_assignments_beyond_the_budget_keep_the_largest_shares(data, plain, monkeypatch):
-    monkeypatch.setattr(candidates, "MAX_DENSE_ASSIGNMENTS", 0)
+    monkeypatch.setattr(result, "MAX_DENSE_ASSIGNMENTS", 0)
     lean = Neuromap(5, device="cpu", scale={"memory_budget": 23_000}).fit(data).assignments_
     least = plain.assignments_.amin(1, keepdim=True)
     expected = plain.assignments_ * (plain.assignments_ > least) / (1 - least)

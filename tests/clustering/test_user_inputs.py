@@ -6,7 +6,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import GCN
 from torch_geometric.transforms import LocalDegreeProfile
 
-from neuromap_pyg.clustering import NMFR, MapEquationSearch, Ncut, Neuromap
+from neuromap_pyg.clustering import NMFR, MapEquationSearch, Ncut, Neuromap, StructureWarning
 from neuromap_pyg.datasets import lfr_graph, planted_graph
 from neuromap_pyg.metrics import ami
 
@@ -39,7 +39,8 @@ def test_a_networkx_self_loop_counts_once():
 
 def test_degree_features_do_not_hide_well_mixed_communities():
     data = LocalDegreeProfile()(lfr_graph(1000, 14, 50, 0.6))
-    assert ami(data.y, Neuromap().fit_predict(data)) > 0.9
+    with pytest.warns(StructureWarning, match="the features were set aside"):
+        assert ami(data.y, Neuromap().fit_predict(data)) > 0.9
 
 
 def test_fits_of_an_own_module_in_threads_equal_a_lone_fit():

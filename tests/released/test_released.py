@@ -39,6 +39,16 @@ def test_a_saved_model_predicts_the_same_labels(path):
     assert torch.equal(labels, expected["labels"])
 
 
+@each("models/*.pt")
+def test_a_model_of_version_one_gains_levels_and_a_feature_weight(path):
+    if torch.load(path, weights_only=True)["version"] > 1:
+        pytest.skip("it was saved with them")
+    model = Neuromap.load(path)
+    assert [level.tolist() for level in model.levels_] == [model.labels_.tolist()]
+    assert model.feature_weight_ == (None if model.used_features_ else 0)
+    assert model.get_params()["feature_weight"] == "auto"
+
+
 @each("transformed.pt")
 def test_importing_the_transforms_is_enough_to_load_their_results(path):
     script = (

@@ -1,0 +1,233 @@
+"""How the default weighs the features against the links."""
+
+import pytest
+import torch
+
+from neuromap_pyg import Neuromap
+from neuromap_pyg.clustering import StructureWarning
+from neuromap_pyg.clustering._neuromap import candidates, cluster_count, job
+from neuromap_pyg.datasets import planted_graph
+from neuromap_pyg.metrics import ami
+from tests.clustering.neuromap.graphs import (
+    clustered_rows,
+    count,
+    friendships,
+    nested,
+    random_links,
+    seeded,
+    with_x,
+    words,
+)
+
+
+@pytest.fixture(scope="module")
+def data():
+    return planted_graph(400, 3200, 4, 32, mixing=0.2, signal=4)
+
+
+def planted(signal, mixing):
+    return planted_graph(600, 3600, 4, 32, mixing=mixing, signal=signal)
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Every graph counts as large."""
+    monkeypatch.setattr(job, "_MAX_SMALL_LINKS", 0)
+
+
+@pytest.fixture
+def tried(monkeypatch):
+    """The feature weights that a head was trained at."""
+    weights, candidate = [], candidates.FeatureSource.candidate
+
+    def noted(self, weight):
+        weights.append(weight)
+        return candidate(self, weight)
+
+    monkeypatch.setattr(candidates.FeatureSource, "candidate", noted)
+    return weights
+
+
+FORMS = {
+    "dense": lambda data: data.x.clone(),
+    "uneven units": lambda data: data.x * torch.logspace(-3, 1, 32),
+    "words": lambda data: words(data.y),
+    "sparse words": lambda data: words(data.y),
+}
+
+
+@pytest.mark.parametrize("place", [(7,), (7, 3)], ids=["row", "cell"])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_code_for_missing_values_does_not_discard_the_features(form, place):
+    data = planted_graph(300, 1500, 4, 32, mixing=0.3, signal=6)  # the links do not suffice
+    x = FORMS[form](data)
+    x[place] = -9999
+    data.x = x.to_sparse_csr() if form == "sparse words" else x
+    model = Neuromap().fit(data)
+    assert model.used_features_
+    assert ami(data.y, model.labels_) > 0.9
+    assert torch.equal(model.predict(data), model.labels_)
+
+
+def test_the_class_as_one_integer_column_gives_all_classes():
+    data = planted_graph(600, 3600, 10, mixing=0.3)
+    model = Neuromap().fit(with_x(data, data.y))
+    assert model.used_features_
+    assert ami(data.y, model.labels_) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("options", [{}, {"feature_weight": 0.5}], ids=str)
+@pytest.mark.parametrize("width", [1, 300])
+def test_constant_features_are_set_aside(width, options, data):
+    with pytest.warns(StructureWarning, match="features were set aside: all nodes have the same"):
+        model = Neuromap(**options).fit(with_x(data, torch.full((400, width), 0.1)))
+    assert model.feature_weight_ == 0
+    assert ami(data.y, model.labels_) > 0.95
+
+
+@pytest.mark.parametrize("encoder", ["mlp", "gcn"])
+def test_constant_features_do_not_give_a_named_encoder_one_cluster(encoder, data):
+    model = Neuromap(4, encoder=encoder, training={"epochs": 40, "learning_rate": 0.02})
+    with pytest.warns(StructureWarning, match="all nodes have the same"):
+        model.fit(with_x(data, torch.ones(400, 3)))
+    assert not model.used_features_
+    assert ami(data.y, model.labels_) > 0.8
+
+
+def test_noise_is_set_aside(data):
+    with pytest.warns(StructureWarning, match="features were set aside: linked nodes are no more"):
+        model = Neuromap().fit(with_x(data, torch.randn(400, 50, generator=seeded())))
+    assert (model.used_features_, model.feature_weight_) == (False, 0)
+    assert ami(data.y, model.labels_) > 0.95
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse words", "two columns"])
+def test_random_links_are_set_aside(form):
+    data = random_links(400, 6)
+    corners = torch.tensor([[0.0, 0], [0, 9], [9, 0], [9, 9]])
+    data.x = {
+        "dense": clustered_rows(data.y),
+        "sparse words": words(data.y).to_sparse_csr(),
+        "two columns": corners[data.y] + torch.randn(400, 2, generator=seeded()),
+    }[form]
+    with pytest.warns(StructureWarning, match="links were set aside") as caught:
+        model = Neuromap(4).fit(data)
+    assert len(caught) == 1
+    assert model.feature_weight_ == 1
+    assert ami(data.y, model.labels_) > 0.95
+
+
+def test_absent_links_are_not_said_to_be_set_aside(data, recwarn):
+    lonely = data.clone()
+    lonely.edge_index = data.edge_index[:, :0]
+    model = Neuromap().fit(lonely)
+    assert model.feature_weight_ == 1
+    assert ami(data.y, model.labels_) > 0.9
+    assert not recwarn.list
+
+
+def test_noise_on_random_links_is_no_better_than_chance():
+    data = with_x(random_links(300, 6), torch.randn(300, 20, generator=seeded()))
+    with pytest.warns(StructureWarning) as caught:
+        Neuromap().fit(data)
+    assert sum("no better than chance" in str(each.message) for each in caught) == 1
+
+
+def test_features_beat_links_that_join_unlike_nodes():
+    data = planted(signal=5, mixing=0.9)
+    with pytest.warns(StructureWarning, match="links were set aside"):
+        model = Neuromap().fit(data)
+    assert model.feature_weight_ == 1
+    assert count(model.labels_) == 4
+    assert ami(data.y, model.labels_) > 0.95
+
+
+def test_steps_between_clean_features_beat_averaging_over_mixed_links():
+    data = planted(signal=4, mixing=0.5)
+    model = Neuromap().fit(data)
+    assert model.feature_weight_ == 0.15
+    averaged = Neuromap(feature_weight=0.05).fit_predict(data)
+    assert ami(data.y, model.labels_) > 0.9 > 0.7 > ami(data.y, averaged)
+
+
+def test_noisy_features_are_averaged_over_clean_links():
+    data = planted(signal=1, mixing=0.1)
+    model = Neuromap().fit(data)
+    assert model.feature_weight_ == 0.05
+    assert ami(data.y, model.labels_) > 0.95
+
+
+def test_clean_features_need_one_head(data, tried):
+    assert ami(data.y, Neuromap().fit_predict(data)) > 0.95
+    assert tried == [0.15]
+
+
+@pytest.mark.parametrize("size", ["small", "large"])
+@pytest.mark.parametrize("columns", [9, 34])
+def test_tied_attributes_that_cut_across_friendships_are_set_aside(columns, size, request):
+    if size == "large":
+        request.getfixturevalue("large")
+    data = friendships()
+    with pytest.warns(StructureWarning, match="features were set aside.*cut across"):
+        labels = Neuromap().fit_predict(with_x(data, data.x[:, :columns]))
+    assert count(labels) == 8
+    assert ami(data.y, labels) > 0.9
+
+
+@pytest.mark.usefixtures("large")
+class TestOnALargeGraph:
+    @pytest.mark.parametrize(
+        ("signal", "mixing", "weights"),
+        [(4, 0.1, [0.15]), (1, 0.1, [0.05]), (4, 0.5, [0.05, 0.15])],
+        ids=["clean features", "clean links", "neither"],
+    )
+    def test_only_what_may_win_is_tried(self, signal, mixing, weights, tried, monkeypatch):
+        monkeypatch.delattr("neuromap_pyg.clustering._neuromap.link_candidates.search_modules")
+        data = planted(signal, mixing)
+        model = Neuromap().fit(data)
+        assert tried == weights
+        assert model.feature_weight_ == weights[-1]
+        assert ami(data.y, model.labels_) > 0.9
+
+    def test_the_links_still_take_over_at_the_ceiling(self, monkeypatch):
+        monkeypatch.setattr(cluster_count, "_MAX_LOGITS", 0)
+        data = nested(100, 10)
+        with pytest.warns(StructureWarning, match="more communities than a head affords"):
+            labels = Neuromap().fit_predict(with_x(data, clustered_rows(data.y)))
+        assert count(labels) == 100
+
+
+@pytest.mark.parametrize(
+    ("weight", "winners"),
+    [(0, ["links"]), (0.05, ["links"]), (0.5, ["links", "features"]), (1, ["features"])],
+)
+def test_a_given_feature_weight_decides_between_two_truths(weight, winners):
+    data = nested(4, 100, to_any=0.05, links=8)
+    truths = {"links": data.y, "features": torch.arange(400) % 4}
+    data.x = clustered_rows(truths["features"]) + 0.3 * clustered_rows(data.y, seed=1)
+    model = Neuromap(4, feature_weight=weight).fit(data)
+    assert (model.feature_weight_, model.used_features_) == (weight, weight > 0)
+    assert max(ami(truths[winner], model.labels_) for winner in winners) > 0.95
+
+
+def test_at_the_ends_of_the_weight_the_other_side_is_not_read(data):
+    assert torch.equal(
+        Neuromap(feature_weight=0).fit_predict(data), Neuromap().fit_predict(with_x(data, None))
+    )
+    other = with_x(random_links(400, 6), data.x)
+    assert torch.equal(*(Neuromap(feature_weight=1).fit_predict(each) for each in (data, other)))
+
+
+@pytest.mark.parametrize("weight", [-0.1, 1.5, float("nan"), "half", None])
+def test_a_feature_weight_out_of_range_is_named(weight, data):
+    with pytest.raises(ValueError, match="feature_weight must be 'auto' or from 0 to 1"):
+        Neuromap(feature_weight=weight).fit(data)
+
+
+def test_a_feature_weight_needs_features_and_the_default_encoder(data):
+    with pytest.raises(ValueError, match="needs node features"):
+        Neuromap(feature_weight=0.5).fit(data.edge_index)
+    with pytest.raises(ValueError, match="an encoder weighs the features itself"):
+        Neuromap(encoder="gcn", feature_weight=0.5).fit(data)
+    model = Neuromap(encoder="gcn", feature_weight=0, training={"epochs": 2}).fit(data)
+    assert (model.used_features_, model.feature_weight_) == (False, 0)

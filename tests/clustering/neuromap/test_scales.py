@@ -1,0 +1,92 @@
+"""The scale that the default chooses from the links."""
+
+import numpy as np
+import pytest
+
+from neuromap_pyg import Neuromap
+from neuromap_pyg.clustering import Leiden, MapEquationSearch
+from neuromap_pyg.clustering._neuromap.scales import pieces
+from neuromap_pyg.datasets import lfr_graph
+from neuromap_pyg.metrics import ami
+from tests.clustering.neuromap.graphs import blobs, count, nested, partitions_of, ring_of_cliques
+
+
+def test_the_neighbour_graph_of_five_blobs_gives_five():
+    data = blobs()
+    assert count(MapEquationSearch().fit_predict(data)) > 25
+    labels = Neuromap().fit_predict(data)
+    assert count(labels) == 5
+    assert ami(data.y, labels) > 0.95
+
+
+@pytest.mark.parametrize(("number", "size"), [(30, 5), (200, 6)])
+def test_a_long_ring_keeps_its_cliques(number, size):
+    data = ring_of_cliques(number, size)
+    assert count(Leiden().fit_predict(data)) < number
+    model = Neuromap().fit(data)
+    assert ami(data.y, model.labels_) == pytest.approx(1)
+    assert (len(model.levels_), model.markov_time_) == (1, 1)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("mixing", [0.1, 0.5])
+def test_lfr_keeps_its_small_communities(mixing, directed):
+    data = lfr_graph(1000, 14, 63, mixing, directed=directed)
+    labels = Neuromap().fit_predict(data)
+    assert count(labels) == count(data.y)
+    assert ami(data.y, labels) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("number", "group", "to_group", "to_any"), [(200, 20, 0.04, 0.01), (120, 30, 0.1, 0.03)]
+)
+def test_loosely_grouped_communities_are_not_merged_to_the_resolution_limit(
+    number, group, to_group, to_any
+):
+    data = nested(number, 10, group, to_group, to_any, links=8)
+    assert ami(data.y, MapEquationSearch().fit_predict(data)) > 0.99
+    by_modularity = ami(data.y, Leiden().fit_predict(data))
+    assert ami(data.y, Neuromap().fit_predict(data)) > by_modularity + 0.1
+
+
+def test_cliques_and_their_groups_are_both_levels():
+    data = nested(200, 8, 20, 0.02, 0.002, links=24)
+    found = partitions_of(Neuromap().fit(data).levels_)
+    assert ami(data.y, found[0]) == pytest.approx(1)
+    assert ami(data.y // 20, found[-1]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("number", "size", "group", "to_group", "to_any"),
+    [(40, 10, 5, 0.15, 0.02), (40, 20, 5, 0.15, 0.35), (60, 12, 15, 0.2, 0.25)],
+)
+def test_tightly_grouped_communities_merge_at_the_long_time(number, size, group, to_group, to_any):
+    data = nested(number, size, group, to_group, to_any, links=7)
+    model = Neuromap().fit(data)
+    assert ami(data.y // group, model.labels_) > 0.97
+    assert ami(data.y, model.levels_[0]) > 0.95
+    assert model.markov_time_ > 1
+
+
+def test_a_given_markov_time_is_not_merged_further():
+    data = blobs()
+    default, shortest = Neuromap().fit(data), Neuromap(markov_time=1).fit(data)
+    assert shortest.markov_time_ == 1
+    assert shortest.codelength_ < default.codelength_
+
+
+@pytest.mark.parametrize(
+    "build",
+    [blobs, lambda: nested(60, 12, 15, 0.2, 0.25), lambda: lfr_graph(500, 8, 40, 0.4, directed=True)],
+    ids=["blobs", "groups", "directed"],
+)
+def test_markov_time_one_gives_the_shortest_codelength(build):
+    data = build()
+    bits = Neuromap(markov_time=1).fit(data).codelength_
+    assert bits <= Neuromap().fit(data).codelength_ + 1e-9
+    assert bits == pytest.approx(MapEquationSearch().fit(data).codelength_, rel=3e-3)
+
+
+def test_pieces_are_the_intersections():
+    first, second = np.array([0, 0, 0, 1, 1, 2]), np.array([0, 5, 5, 5, 0, 0])
+    assert pieces(first, second).tolist() == [0, 1, 1, 3, 2, 4]
