@@ -164,6 +164,7 @@ def test_the_seed_alone_decides_and_the_global_state_is_untouched(options, data)
 @pytest.mark.parametrize(
     "options", [{}, {"refine": True}, {"encoder": "linear", "training": QUICK}]
 )
+@pytest.mark.filterwarnings("ignore:the features were set aside")
 def test_num_clusters_is_exact_and_max_clusters_a_cap(count, options):
     data = planted_graph(60, 200, 4, 8, mixing=0.05, signal=4)
     model = Neuromap(count, **options).fit(data)
@@ -237,7 +238,9 @@ def test_memberships_beat_the_partition_on_overlapping_lfr(monkeypatch):
     model = Neuromap().fit(data)
     hard = overlapping_nmi(data.memberships, model.labels_)
     assert overlapping_nmi(data.memberships, model.memberships()) > hard + 0.05
-    monkeypatch.setattr("neuromap_pyg.clustering._neuromap.fitted.memberships.MAX_DENSE_ASSIGNMENTS", 0)
+    monkeypatch.setattr(
+        "neuromap_pyg.clustering._neuromap.fitted.memberships.MAX_DENSE_ASSIGNMENTS", 0
+    )
     large = Neuromap().fit(data)
     assert large.assignments_.is_sparse
     assert torch.equal(large.memberships().indices(), model.memberships().indices())

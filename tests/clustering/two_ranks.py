@@ -3,13 +3,17 @@
 import os
 import sys
 
+import pytest
 import torch
 import torch.distributed as distributed
+from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from neuromap_pyg import Neuromap
+from neuromap_pyg.clustering._neuromap.embedding.feature_steps import neighbor_links
 from neuromap_pyg.datasets import planted_graph
 from neuromap_pyg.functional import codelength, compute_flow, share_graph
+from neuromap_pyg.metrics import ami
 from tests.graphs import random_graph
 
 
@@ -30,16 +34,36 @@ def check_loss_and_gradient(directed, weighted, settings):
     assert_close(*results, atol=1e-9, rtol=0)
 
 
-def check_fit(num_nodes, num_clusters, directed):
+def check_fit(num_nodes, num_clusters, directed, feature_weight="auto"):
     data = planted_graph(num_nodes, 6 * num_nodes, 5, 24, mixing=0.2, directed=directed)
-    alone = Neuromap(num_clusters, device="cpu").fit(data)
-    together = Neuromap(num_clusters, device="cpu", scale={"distributed": True}).fit(data)
+    options = {"device": "cpu", "feature_weight": feature_weight}
+    alone = Neuromap(num_clusters, **options).fit(data)
+    together = Neuromap(num_clusters, **options, scale={"distributed": True}).fit(data)
+    assert together.feature_weight_ == alone.feature_weight_
     assert_close(together.history_, alone.history_, atol=1e-3, rtol=0)
     assert_close(together.codelength_, alone.codelength_, atol=1e-2, rtol=0)
     assert (together.labels_ == alone.labels_).float().mean() > 0.995
     assert (together.assignments_ - alone.assignments_).abs().mean() < 1e-3
     assert torch.equal(together.predict(data), together.labels_)
     return data
+
+
+def check_approximate_feature_steps(data):
+    """Equal rows give equal steps. A fit's rows differ by rounding, which changes a few steps."""
+    share, rows = share_graph(data.edge_index), normalize(data.x)
+    mine = neighbor_links(rows[share.nodes], share.ranks).to_scipy()
+    assert (mine != neighbor_links(rows).to_scipy()[share.nodes]).nnz == 0
+    alone = Neuromap(5, device="cpu").fit(data)
+    together = Neuromap(5, device="cpu", scale={"distributed": True}).fit(data)
+    assert together.feature_weight_ == alone.feature_weight_
+    assert ami(together.labels_, alone.labels_) > 0.95
+
+
+def check_useless_features_are_refused():
+    data = planted_graph(300, 1800, 5)
+    data.x = torch.randn(300, 24, generator=torch.Generator().manual_seed(0))
+    with pytest.raises(ValueError, match="without distributed=True"):
+        Neuromap(device="cpu", scale={"distributed": True}).fit(data)
 
 
 def check_a_repeated_link_that_one_rank_holds():
@@ -73,7 +97,11 @@ if __name__ == "__main__":
     check_loss_and_gradient(True, False, {"recorded": True, "teleport_to": "nodes"})
     check_a_repeated_link_that_one_rank_holds()
     check_fit(700, None, directed=True)
-    data = check_fit(21_000, 5, directed=False)
+    check_fit(700, 5, directed=False, feature_weight=0.5)
+    check_fit(700, None, directed=True, feature_weight=1)
+    data = check_fit(21_000, 5, directed=False, feature_weight=0.05)
+    check_approximate_feature_steps(data)
+    check_useless_features_are_refused()
 
     whole = peak_bytes_of_a_step(data.edge_index)
     mine = peak_bytes_of_a_step(share_graph(data.edge_index))

@@ -30,14 +30,20 @@ def test_default_run(command):
     run = command("pictures=true")
     assert run.status == 0
     rows = {(row["dataset"], row["method"]): row for row in run.rows}
-    methods = ["neuromap", "neuromap (gradient only)", "louvain", "infomap", "ncut"]
+    methods = ["neuromap", "louvain", "infomap", "ncut"]
     assert list(rows) == [(dataset, method) for dataset in ("karate", "lfr") for method in methods]
-    assert all(float(rows["lfr", name]["ami"]) > 0.9 for name in methods if "gradient" not in name)
+    assert all(float(rows["lfr", name]["ami"]) > 0.9 for name in methods)
     assert [name for name in methods if rows["lfr", name]["given_k"] == "True"] == ["ncut"]
     assert "ncut *" in run.text
-    assert "neuromap (refined)" in run.text
+    assert "(refined)" not in run.text
     assert (run.folder / "communities.png").stat().st_size > 50_000
     assert (run.folder / "report.html").read_text().count("data:image/png") == 8
+
+
+def test_a_refined_fit_shows_both_stages(command):
+    run = command("dataset=karate", "method=neuromap", "method.refine=true", "seeds=1")
+    assert [row["method"] for row in run.rows] == ["neuromap", "neuromap (gradient only)"]
+    assert "neuromap (refined)" in run.text
 
 
 def test_scores_and_provenance_of_a_users_method(command):

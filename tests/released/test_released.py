@@ -24,6 +24,8 @@ def each(pattern):
     return pytest.mark.parametrize("path", paths, ids=lambda path: str(path.relative_to(HERE)))
 
 
+# The karate club's features are an identity matrix.
+@pytest.mark.filterwarnings("ignore:the features were set aside")
 @each("examples/*.py")
 def test_an_example_runs(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

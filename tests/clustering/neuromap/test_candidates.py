@@ -94,6 +94,13 @@ def test_constant_features_do_not_give_a_named_encoder_one_cluster(encoder, data
     assert ami(data.y, model.labels_) > 0.8
 
 
+@pytest.mark.parametrize("method", ["fit", "fit_predict"])
+def test_a_warning_points_at_the_callers_line(method, data):
+    with pytest.warns(StructureWarning) as caught:
+        getattr(Neuromap(), method)(with_x(data, torch.ones(400, 1)))
+    assert caught[0].filename == __file__
+
+
 def test_noise_is_set_aside(data):
     with pytest.warns(StructureWarning, match="features were set aside: linked nodes are no more"):
         model = Neuromap().fit(with_x(data, torch.randn(400, 50, generator=seeded())))
@@ -155,6 +162,13 @@ def test_noisy_features_are_averaged_over_clean_links():
     model = Neuromap().fit(data)
     assert model.feature_weight_ == 0.05
     assert ami(data.y, model.labels_) > 0.95
+
+
+@pytest.mark.parametrize("number", [1, 12])
+def test_a_count_that_the_graph_lacks_is_not_blamed_on_the_features(number, data):
+    model = Neuromap(number).fit(data)
+    assert model.used_features_
+    assert count(model.labels_) == number
 
 
 def test_clean_features_need_one_head(data, tried):

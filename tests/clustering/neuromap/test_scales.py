@@ -77,7 +77,11 @@ def test_a_given_markov_time_is_not_merged_further():
 
 @pytest.mark.parametrize(
     "build",
-    [blobs, lambda: nested(60, 12, 15, 0.2, 0.25), lambda: lfr_graph(500, 8, 40, 0.4, directed=True)],
+    [
+        blobs,
+        lambda: nested(60, 12, 15, 0.2, 0.25),
+        lambda: lfr_graph(500, 8, 40, 0.4, directed=True),
+    ],
     ids=["blobs", "groups", "directed"],
 )
 def test_markov_time_one_gives_the_shortest_codelength(build):
