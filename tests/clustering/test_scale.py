@@ -24,7 +24,11 @@ def plain(data):
 
 @pytest.mark.parametrize(
     "options",
-    [{"num_clusters": 5}, {"num_clusters": 5, "feature_weight": 0.5}, {"feature_weight": 1}],
+    [
+        {"num_clusters": 5},
+        {"num_clusters": 5, "feature_weight": 0.5},
+        {"num_clusters": 5, "feature_weight": 1},
+    ],
     ids=str,
 )
 def test_a_small_budget_gives_the_same_fit(options, device, data):

@@ -140,13 +140,28 @@ def test_noise_on_random_links_is_no_better_than_chance():
     assert sum("no better than chance" in str(each.message) for each in caught) == 1
 
 
-def test_features_beat_links_that_join_unlike_nodes():
-    data = planted(signal=5, mixing=0.9)
+@pytest.mark.parametrize("mixing", [0.65, 0.9], ids=["nearly random", "between unlike nodes"])
+def test_features_beat_misleading_links(mixing):
+    data = planted(5, mixing)
     with pytest.warns(StructureWarning, match="links were set aside"):
         model = Neuromap().fit(data)
     assert model.feature_weight_ == 1
     assert count(model.labels_) == 4
     assert ami(data.y, model.labels_) > 0.95
+
+
+def test_faint_features_are_not_left_alone_though_the_links_are_no_clearer():
+    data = planted(signal=1.5, mixing=0.5)
+    model = Neuromap().fit(data)
+    assert 0 < model.feature_weight_ < 1
+    assert ami(data.y, model.labels_) > 0.35
+
+
+def test_communities_of_chance_do_not_displace_the_features():
+    data = planted_graph(400, 1000, 4, 32, mixing=0.5, signal=6)
+    model = Neuromap().fit(data)
+    assert 0 < model.feature_weight_ < 1
+    assert ami(data.y, model.labels_) > 0.85
 
 
 def test_steps_between_clean_features_beat_averaging_over_mixed_links():
@@ -222,6 +237,12 @@ def test_a_given_feature_weight_decides_between_two_truths(weight, winners):
     model = Neuromap(4, feature_weight=weight).fit(data)
     assert (model.feature_weight_, model.used_features_) == (weight, weight > 0)
     assert max(ami(truths[winner], model.labels_) for winner in winners) > 0.95
+
+
+def test_a_given_weight_keeps_features_that_the_links_know_nothing_of():
+    data = random_links(400, 6)
+    data.x = clustered_rows(data.y, noise=1)
+    assert ami(data.y, Neuromap(feature_weight=0.5).fit_predict(data)) > 0.95
 
 
 def test_at_the_ends_of_the_weight_the_other_side_is_not_read(data):

@@ -1,5 +1,7 @@
 """The default on links alone, where the shortest codelength is no guide."""
 
+import warnings
+
 import networkx
 import pytest
 import torch
@@ -16,6 +18,33 @@ def test_a_dense_matrix_of_four_blocks_gives_four(inside, between):
     data = similarities(inside, between)
     assert count(MapEquationSearch().fit_predict(data)) == 1
     assert ami(data.y, Neuromap().fit_predict(data)) == pytest.approx(1)
+
+
+def test_at_markov_time_one_a_dense_matrix_is_one_module():
+    assert count(Neuromap(markov_time=1).fit_predict(similarities(0.8, 0.3))) == 1
+
+
+def test_small_communities_that_cost_more_bits_than_one_module_are_found_at_a_brief_time():
+    data = nested(60, 15, to_any=0.72, links=20)
+    model = Neuromap().fit(data)
+    assert model.markov_time_ < 1
+    assert ami(data.y, model.labels_) > 0.95
+
+
+def test_near_chance_a_head_is_preferred_to_fragments():
+    data = planted_graph(600, 3000, 2, mixing=0.25)
+    with warnings.catch_warnings(action="ignore", category=StructureWarning):  # either is fair
+        labels = Neuromap().fit_predict(data)
+    assert count(labels) < 12
+    assert ami(data.y, labels) > 0.35
+
+
+def test_a_heads_cluster_does_not_span_components():
+    data = planted_graph(600, 6000, 4, mixing=0.4)
+    pairs = torch.arange(600, 620).view(2, -1)
+    model = Neuromap().fit(torch.cat([data.edge_index, pairs, pairs.flip(0)], 1))
+    assert model.history_
+    assert model.labels_.bincount()[model.labels_[600:]].tolist() == [2] * 20
 
 
 def test_heavily_mixed_lfr_communities_are_found():
@@ -72,12 +101,12 @@ def test_a_count_that_a_scale_has_is_served_by_the_search():
     assert model.history_ == []
 
 
-@pytest.mark.parametrize(("number", "least"), [(90, 0.95), (110, 0.95)])
-def test_another_count_is_served_by_a_head(number, least):
+@pytest.mark.parametrize("number", [90, 110])
+def test_another_count_is_served_by_a_head(number):
     data = nested(100, 10)
     labels = Neuromap(number).fit_predict(data)
     assert count(labels) == number
-    assert ami(data.y, labels) > least
+    assert ami(data.y, labels) > 0.95
 
 
 def test_a_cap_matters_only_where_it_binds():

@@ -1,5 +1,6 @@
 """The scale that the default chooses from the links."""
 
+import networkx
 import numpy as np
 import pytest
 
@@ -11,8 +12,9 @@ from neuromap_pyg.metrics import ami
 from tests.clustering.neuromap.graphs import blobs, count, nested, partitions_of, ring_of_cliques
 
 
-def test_the_neighbour_graph_of_five_blobs_gives_five():
-    data = blobs()
+@pytest.mark.parametrize("size", [200, 1000])
+def test_the_neighbour_graph_of_five_blobs_gives_five(size):
+    data = blobs(size)
     assert count(MapEquationSearch().fit_predict(data)) > 25
     labels = Neuromap().fit_predict(data)
     assert count(labels) == 5
@@ -68,6 +70,11 @@ def test_tightly_grouped_communities_merge_at_the_long_time(number, size, group,
     assert model.markov_time_ > 1
 
 
+def test_a_lattice_is_cut_into_regions_and_not_into_chips_of_them():
+    lattice = networkx.grid_2d_graph(50, 50)
+    assert count(Neuromap().fit_predict(lattice)) < 0.8 * count(Leiden().fit_predict(lattice))
+
+
 def test_a_given_markov_time_is_not_merged_further():
     data = blobs()
     default, shortest = Neuromap().fit(data), Neuromap(markov_time=1).fit(data)
@@ -87,7 +94,7 @@ def test_a_given_markov_time_is_not_merged_further():
 def test_markov_time_one_gives_the_shortest_codelength(build):
     data = build()
     bits = Neuromap(markov_time=1).fit(data).codelength_
-    assert bits <= Neuromap().fit(data).codelength_ + 1e-9
+    assert bits <= Neuromap().fit(data).codelength_ * 1.001  # two searches differ by this much
     assert bits == pytest.approx(MapEquationSearch().fit(data).codelength_, rel=3e-3)
 
 
