@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from neuromap_pyg import Neuromap, datasets, metrics
+from neuromap_pyg import datasets, metrics
+from neuromap_pyg.clustering import Neuromap
 from neuromap_pyg.functional import codelength, compute_flow
 
 from ..build import NotApplicable, build, single_graph, transformed

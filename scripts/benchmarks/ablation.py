@@ -77,7 +77,11 @@ def stages():
     source, trainer = link_candidates.LinkSource, cluster_count.HeadTrainer
     return [
         ("**Default**", SETTINGS, ExitStack()),
-        ("Modules never merge", LINKS[:1], patch.object(source, "_merged", lambda _, found: found)),
+        (
+            "Modules never merge",
+            LINKS[:1],
+            patch.object(source, "_merged", lambda _, found, __: found),
+        ),
         ("Modules always merge", LINKS[:1], constants(over_chance=-1.0)),
         ("No regions", LINKS[:1], patch.object(scales, "_regions", one_region)),
         ("Regions alone", LINKS[:1], patch.object(scales, "_at_long_time", regions_alone)),

@@ -32,7 +32,7 @@ def _weighed(job: Job, features: FeatureSource, links: LinkSource) -> Candidate:
     if not features.relation.exceeds_chance(CONSTANTS.margin):
         return _links_alone(links, "linked nodes are no more alike in them than any two")
     together = features.together()
-    if has_whole_graph and (job.is_small or together.is_at_ceiling or not features.judge.is_rich):
+    if has_whole_graph and (job.is_small or features.judge.doubts(together)):
         return _against_links(job, together, features, links)
     return together
 
@@ -44,8 +44,7 @@ def _do_links_mislead(features: FeatureSource, links: LinkSource) -> bool:
     if not links.evidence.is_beyond_chance:
         is_related = features.relation.exceeds_chance(CONSTANTS.margin)
         return features.evidence.is_beyond_chance or not is_related
-    is_faint = links.evidence.modularity < links.evidence.by_chance / (1 - CONSTANTS.overfit)
-    return is_faint and features.evidence.ratio > links.evidence.ratio
+    return not links.evidence.is_clear and features.evidence.ratio > links.evidence.ratio
 
 
 def _against_links(
@@ -55,7 +54,11 @@ def _against_links(
     if alone.is_chance:
         # Features such as PageRank follow any links, so few of them vouch for nothing.
         return together if judge.is_rich else replace(together, caveats=alone.caveats)
-    if not job.num_clusters and judge.sees_more(alone, together):
+    if job.num_clusters or job.max_clusters:
+        # The links' own count scores better than any other, which is no fault of the features.
+        if judge.on_features(alone) > CONSTANTS.strong:
+            return together
+    elif judge.sees_more(alone, together):
         return _links_alone(links, "the links tell more communities apart")
     if judge.is_clearer(alone, together):
         return _links_alone(links, "the links alone hold clearer communities")

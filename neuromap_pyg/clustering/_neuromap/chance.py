@@ -66,6 +66,10 @@ class Evidence(NamedTuple):
         return self.modularity / self.by_chance if self.by_chance > 0 else 1.0
 
     @property
+    def is_clear(self) -> bool:
+        return self.modularity * (1 - CONSTANTS.overfit) > self.by_chance
+
+    @property
     def is_beyond_chance(self) -> bool:
         # Random graphs of E links differ by about 0.17 / √E. Tiny ones get the benefit of doubt.
         spread = min(0.5 / math.sqrt(max(self.num_links, 1)), 0.1 * self.by_chance)

@@ -1,5 +1,6 @@
 """Neuromap's interface, and a fit from start to end."""
 
+import inspect
 import math
 import time
 import warnings
@@ -195,7 +196,7 @@ class Neuromap(Clusterer):
         if checkpoint is not None:
             checkpoint.remove()
         for caveat in result.caveats:
-            warnings.warn(caveat, StructureWarning, stacklevel=4)
+            warnings.warn(caveat, StructureWarning, stacklevel=_callers_level())
         return self.labels_
 
     def _keep(self, job: Job, result: Result, x: Features | None, home: torch.device) -> None:
@@ -322,3 +323,11 @@ class Neuromap(Clusterer):
         for name, value in results.items():
             setattr(model, name, value)
         return model
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the first frame outside this package and torch's decorators."""
+    frame, level = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").startswith(("neuromap_pyg.", "torch.")):
+        frame, level = frame.f_back, level + 1
+    return level

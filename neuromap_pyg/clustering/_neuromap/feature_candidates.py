@@ -1,7 +1,7 @@
 """Candidates from the features, at any weight beside the links."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -29,6 +29,7 @@ from neuromap_pyg.clustering._neuromap.judge import CLEAN, Judge
 from neuromap_pyg.clustering._neuromap.select import Candidate, select
 
 _LIGHT_WEIGHT = 0.05
+_CLEAR_LINKS = 0.4  # an assortativity at which the links alone can place noisy nodes
 _JUDGED_NODES = 4096
 
 
@@ -51,18 +52,18 @@ class FeatureSource:
 
     def together(self) -> Candidate:
         """With the links. Noisy features have noisy neighbours, and gain more from averaging."""
-        is_small = self.job.is_small
-        if is_small or self.relation.correlation > CONSTANTS.strong:
-            with_steps = self.candidate(CONSTANTS.feature_weight)
-            if not is_small or self.judge.on_features(with_steps) > CLEAN:
-                return with_steps
-            averaged = self.candidate(_LIGHT_WEIGHT)
-        else:  # on a large graph the cheaper one goes first
-            averaged = self.candidate(_LIGHT_WEIGHT)
-            if self.judge.on_links(averaged) > CONSTANTS.strong:
+        light, full = (
+            partial(self.candidate, w) for w in (_LIGHT_WEIGHT, CONSTANTS.feature_weight)
+        )
+        if self.relation.correlation < CONSTANTS.strong and not self.evidence.is_clear:
+            averaged = light()
+            if self.judge.on_links(averaged) > _CLEAR_LINKS:
                 return averaged
-            with_steps = self.candidate(CONSTANTS.feature_weight)
-        return select([with_steps, averaged], self.judge.agreement)
+            return select([full(), averaged], self.judge.agreement)
+        with_steps = full()
+        if not self.job.is_small or self.judge.on_features(with_steps) > CLEAN:
+            return with_steps
+        return select([with_steps, light()], self.judge.agreement)
 
     def candidate(self, weight: float) -> Candidate:
         graph, projection = self.job.graph, self._projection(weight)

@@ -40,6 +40,11 @@ class Judge(NamedTuple):
     def agreement(self, candidate: Candidate) -> float:
         return self.on_links(candidate) + self.on_features(candidate) / 2
 
+    def doubts(self, together: Candidate) -> bool:
+        """Whether the links alone may do better, and so are worth a search on a large graph."""
+        is_mixed = self.on_links(together) < CONSTANTS.strong
+        return is_mixed or together.is_at_ceiling or not self.is_rich
+
     def is_clearer(self, links_alone: Candidate, together: Candidate) -> bool:
         """The features have no say in this where they cut across the links' clusters.
 

@@ -54,9 +54,9 @@ class LinkSource:
             found = _spectral(self.job, self.walk)
             return self._with_verdict(found) if self._is_weak(found) else found
         found = self._searched(self.flow, trials=1 if self.job.chooses_time else 2)
-        if self._is_weak(found):
+        if is_weak := self._is_weak(found):
             found = self._best_if_weak(found)
-        return self._merged(found) if self.job.chooses_time else found
+        return self._merged(found, is_weak) if self.job.chooses_time else found
 
     def with_asked_count(self) -> Candidate:
         """That; or a head's clusters, where `num_clusters` or `max_clusters` asks for others."""
@@ -78,8 +78,8 @@ class LinkSource:
     def leaves(self) -> Level:
         return Level.of_flow(self.flow)
 
-    def _merged(self, modules: Candidate) -> Candidate:
-        scales = scales_above(self.leaves, array(modules.labels.cpu()), self.rng)
+    def _merged(self, modules: Candidate, is_weak: bool) -> Candidate:
+        scales = scales_above(self.leaves, array(modules.labels.cpu()), self.rng, is_weak)
         partitions = self._tensors(scales.partitions)
         time = scales.markov_time or modules.markov_time
         return replace(
@@ -146,7 +146,9 @@ class LinkSource:
         head = _spectral(replace(self.job, num_clusters=None, max_clusters=cap), self.walk)
         connected = pieces(array(head.labels.cpu()), self.leaves.components())
         head = replace(head, labels=self._tensors([connected])[0], scales=[])
-        if self._modularity(head) < (1 - CONSTANTS.overfit) * self.evidence.modularity:
+        is_near_best = self._modularity(head) > (1 - CONSTANTS.overfit) * self.evidence.modularity
+        has_collapsed = 2 * head.num_clusters < found.num_clusters
+        if has_collapsed and not is_near_best and self._is_weak(head):
             return found
         # Near chance, the search owes much of its modularity to noise that a head cannot fit.
         return head if is_near_chance else select([found, head], self._modularity)

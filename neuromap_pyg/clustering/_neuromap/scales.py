@@ -7,6 +7,7 @@ import random
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import entr, rel_entr
 
 from neuromap_pyg.clustering._neuromap.chance import chance_modularity
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
@@ -22,6 +23,8 @@ from neuromap_pyg.clustering._search.modularity import (
 from neuromap_pyg.clustering._search.modules import TINY, xlogx
 from neuromap_pyg.clustering._search.two_level import TwoLevelSearch
 
+_NAMING_PRICE = 0.75
+
 
 class Scales(NamedTuple):
     partitions: list[np.ndarray]  #: of the nodes, each nested in the next
@@ -29,12 +32,17 @@ class Scales(NamedTuple):
     markov_time: float | None  #: of the search that merged the modules, if one did
 
 
-def scales_above(leaves: Level, modules: np.ndarray, rng: random.Random) -> Scales:
-    """From the `modules` of Markov time 1 to the coarsest groups that are beyond chance."""
+def scales_above(leaves: Level, modules: np.ndarray, rng: random.Random, are_weak: bool) -> Scales:
+    """From the `modules` of Markov time 1 to the coarsest groups that are beyond chance.
+
+    Modules that `are_weak` have met their rivals already, and have no cores to take splinters.
+    """
     partitions, time = [modules], None
     if wholes := _wholes(leaves, modules, rng):
         partitions += wholes
-    elif _groups(leaves, modules, rng).excess > CONSTANTS.over_chance:
+    elif _groups(leaves, modules, rng).excess <= CONSTANTS.over_chance:
+        partitions = partitions if are_weak else _without_splinters(leaves, modules, rng)
+    elif not _do_last(leaves, modules, rng):
         partitions, time = _at_long_time(leaves, modules, rng), CONSTANTS.long_time
     chosen = len(partitions) - 1
     while (groups := _groups(leaves, partitions[-1], rng)).excess > 0:
@@ -62,6 +70,45 @@ def _recur(leaves: Level, modules: np.ndarray, rng: random.Random) -> bool:
     again = TwoLevelSearch(rng, TOLERANCE).best_partition(leaves).labels
     in_both = _perplexity(leaves, pieces(modules, again))
     return in_both < (1 + CONSTANTS.tolerance) * _perplexity(leaves, modules)
+
+
+def _do_last(leaves: Level, modules: np.ndarray, rng: random.Random) -> bool:
+    """Whether hardly any modules merge at a clearly longer Markov time."""
+    coarse, _ = leaves.contract(leaves.partition(modules))
+    later = TwoLevelSearch(rng, TOLERANCE).best_partition(coarse.at_markov_time(CONSTANTS.margin))
+    return _perplexity(coarse, later.labels) > (1 - CONSTANTS.tolerance) * _perplexity(
+        leaves, modules
+    )
+
+
+def _without_splinters(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
+    """The `modules`, and above them the clusters of most modularity if those say more.
+
+    Large, sparse communities shed splinters, which belong to no group but the one they came from.
+    """
+    nodes, to_beat = between_nodes(leaves), _information(leaves, modules)
+    unions = _grouped(nodes, modules, rng)
+    if _information(leaves, unions) < to_beat - CONSTANTS.overfit * abs(to_beat):
+        return [modules]  # moving single nodes would not make up for that
+    clusters = leiden(nodes, rng, iterations=2, start=unions)
+    if clusters.max() >= modules.max() or _information(leaves, clusters) <= to_beat:
+        return [modules]
+    return [_modules_within(leaves, clusters, modules, rng), clusters]
+
+
+def _information(leaves: Level, labels: np.ndarray) -> float:
+    """The nats that `labels` tell of which links stay inside, less most of what naming them takes.
+
+    At the full price, small communities with few links would give way to arbitrary unions.
+    """
+    through = np.bincount(labels, leaves.nodes["exit"])
+    leaving = leaves.partition(labels).modules["exit"][: len(through)]
+    total = through.sum() or 1.0
+    inside, by_chance = (through - leaving).clip(0) / total, np.square(through / total)
+    shares = (np.append(share, 1 - share.sum()).clip(TINY) for share in (inside, by_chance))
+    per_link = rel_entr(*shares).sum()
+    per_node = entr(np.bincount(labels) / len(labels)).sum()
+    return per_link * len(leaves.links.col) / 2 - per_node * len(labels) * _NAMING_PRICE
 
 
 def groupings(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
@@ -116,8 +163,15 @@ def _at_long_time(leaves: Level, modules: np.ndarray, rng: random.Random) -> lis
     clusters = pieces(regions, search.best_partition(confined).labels)
     if _perplexity(leaves, clusters) < 2 * _perplexity(leaves, regions):
         clusters = regions  # the search did not even halve them, but only chipped them
-    inside = search.moved(leaves.within(clusters), pieces(clusters, modules))
-    return [pieces(clusters, inside.labels), clusters]
+    return [_modules_within(leaves, clusters, modules, rng), clusters]
+
+
+def _modules_within(
+    leaves: Level, clusters: np.ndarray, modules: np.ndarray, rng: random.Random
+) -> np.ndarray:
+    """The `modules` cut at the borders of `clusters`, with the crumbs moved to their neighbours."""
+    moved = TwoLevelSearch(rng, TOLERANCE).moved(leaves.within(clusters), pieces(clusters, modules))
+    return pieces(clusters, moved.labels)
 
 
 def _regions(leaves: Level, modules: np.ndarray, rng: random.Random) -> np.ndarray:

@@ -20,7 +20,9 @@ def nested_levels(labels: Tensor, scales: list[Tensor]) -> list[Tensor]:
         if 1 < count < _count(partitions[-1]):
             votes = torch.ones_like(labels)
             parent = majority(partitions[-1], scale, votes, _count(partitions[-1]))
-            partitions.append(parent.unique(return_inverse=True)[1][partitions[-1]])
+            coarser = parent.unique(return_inverse=True)[1][partitions[-1]]
+            if _count(coarser) > 1:
+                partitions.append(coarser)
     for count, scale in counted:
         if count > _count(partitions[0]):
             pieces = partitions[0] * (int(scale.max()) + 1) + scale
