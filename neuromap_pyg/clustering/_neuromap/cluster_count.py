@@ -97,8 +97,6 @@ class HeadTrainer:
         limit = min(cap or self._affordable, max(self.num_nodes // 2, 1))
         first = min(round(2 * self.num_nodes**0.5), CONSTANTS.width)
         start = self._start(min(first, 2 * limit, self.num_nodes))
-        while wider := self._if_more_confident(start, limit):
-            start = wider
         rounds = self._coarsened(self._shrunk(start, limit))
         while len(rounds[0].head) < limit and self._is_crowded(rounds):
             rounds = self._coarsened(self._start(min(2 * len(rounds[0].head), limit)))
@@ -112,9 +110,8 @@ class HeadTrainer:
         return select(rounds[:0:-1], self.soft_modularity)  # the coarsest first
 
     def is_at_ceiling(self, rounds: list[Round]) -> bool:
-        if self.job.max_clusters or len(rounds[0].head) < self._affordable:
-            return False
-        return self._is_crowded(rounds) or bool(self._if_more_confident(rounds[0], self.num_nodes))
+        is_full = len(rounds[0].head) >= self._affordable
+        return is_full and not self.job.max_clusters and self._is_crowded(rounds)
 
     def soft_modularity(self, run: Round) -> float:
         return self.objective.cut(run.head).modularity
@@ -139,16 +136,6 @@ class HeadTrainer:
 
     def _start(self, count: int, restarts: int = 1) -> Round:
         return Round(self.objective.start(count, self.job.generator, restarts), 1.0, [])
-
-    def _if_more_confident(self, start: Round, limit: int) -> Round | None:
-        """A start of twice the size, if the rows lie too far from this one's few prototypes."""
-        # Confidence also rises as clusters shrink to single nodes.
-        count = min(2 * len(start.head), limit, self.num_nodes // 8)
-        if count <= len(start.head):
-            return None
-        wider = self._start(count)
-        confidence = self.objective.confidence
-        return wider if confidence(wider.head) > confidence(start.head) else None
 
     def _is_crowded(self, rounds: list[Round]) -> bool:
         """Whether so many of the start's clusters survive that some may hold several."""

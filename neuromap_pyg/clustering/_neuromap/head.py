@@ -86,16 +86,6 @@ class HeadObjective:
         self.ranks.agree_on(centers)
         return PrototypeHead(centers)
 
-    @torch.no_grad()
-    def confidence(self, head: PrototypeHead) -> float:
-        """How often two draws from a node's assignment agree, beyond those from two nodes'."""
-        squares, sums = self.rows.new_zeros(()), self.rows.new_zeros(len(head))
-        for logits in self.logits(head):
-            shares = logits.softmax(1)
-            squares += shares.square().sum() / self.total_nodes
-            sums += shares.sum(0) / self.total_nodes
-        return float(self.ranks.sum(squares) - self.ranks.sum(sums).square().sum())
-
     def _sample(self, count: int, generator: torch.Generator) -> Tensor:
         if self.total_nodes <= count:
             return self.ranks.gather(self.rows)

@@ -23,7 +23,7 @@ from neuromap_pyg.clustering._search.modularity import (
 from neuromap_pyg.clustering._search.modules import TINY, xlogx
 from neuromap_pyg.clustering._search.two_level import TwoLevelSearch
 
-_NAMING_PRICE = 0.75
+_NAMING_PRICE = 0.7
 
 
 class Scales(NamedTuple):
@@ -91,7 +91,8 @@ def _without_splinters(leaves: Level, modules: np.ndarray, rng: random.Random) -
     if _information(leaves, unions) < to_beat - CONSTANTS.overfit * abs(to_beat):
         return [modules]  # moving single nodes would not make up for that
     clusters = leiden(nodes, rng, iterations=2, start=unions)
-    if clusters.max() >= modules.max() or _information(leaves, clusters) <= to_beat:
+    gain = _information(leaves, clusters) - to_beat
+    if clusters.max() >= modules.max() or gain < np.log(len(leaves)):  # as in Schwarz's criterion
         return [modules]
     return [_modules_within(leaves, clusters, modules, rng), clusters]
 
