@@ -96,10 +96,14 @@ def test_the_fitted_embedding_gives_the_rows_that_were_trained_on(weight):
 
 
 @pytest.mark.parametrize("weight", [0.05, 0.15, 0.5, 1])
-def test_the_walk_steps_to_feature_neighbours_with_the_share_asked_for(weight, graph):
-    links, adjacency = graph
-    rows = normalize(torch.randn(N, 5, device=adjacency.device))
-    near = (rows @ rows.T).fill_diagonal_(-2).topk(20 if weight == 1 else 10).indices
+@pytest.mark.parametrize(("size", "usual", "alone"), [(N, 3, 3), (250, 10, 20)])
+def test_the_walk_steps_to_feature_neighbours_with_the_share_asked_for(
+    size, usual, alone, weight, device
+):
+    edges = random_graph(0, size, 4 * size, directed=False)
+    links, adjacency = to_graph(*edges, size).to(device), dense_adjacency(*edges, size).to(device)
+    rows = normalize(torch.randn(size, 5, device=device))
+    near = (rows @ rows.T).fill_diagonal_(-2).topk(alone if weight == 1 else usual).indices
     steps = torch.zeros_like(adjacency).scatter_(1, near, 1)
     steps, share = steps + steps.T, 0 if weight == 0.05 else weight
     expected = (1 - share) * adjacency / adjacency.sum() + share * steps / steps.sum()

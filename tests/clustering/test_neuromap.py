@@ -72,7 +72,7 @@ def test_features_that_cut_across_the_communities_give_way_to_the_links():
     twins = torch.arange(600).view(2, -1)  # linked, and of one category
     data.edge_index = torch.cat([data.edge_index, twins, twins.flip(0)], 1)
     data.x = torch.nn.functional.one_hot(torch.arange(600) % 300 % 20).float()
-    with pytest.warns(StructureWarning, match="features were set aside.*cut across"):
+    with pytest.warns(StructureWarning, match="features were set aside.*links alone hold clearer"):
         model = Neuromap(6).fit(data)
     assert not model.used_features_
     assert ami(data.y, model.labels_) > 0.8

@@ -52,6 +52,23 @@ def ring_of_cliques(number, size):
     return undirected(ends, torch.arange(number * size) // size)
 
 
+def blocks(sizes, inside, between, seed=0):
+    """Each node has about so many links `inside` its block, and at most so many `between`."""
+    odds = np.full((len(sizes), len(sizes)), between / sum(sizes))
+    np.fill_diagonal(odds, [inside / (size - 1) for size in sizes])
+    ends = torch.tensor(list(networkx.stochastic_block_model(sizes, odds, seed=seed).edges)).T
+    return undirected(ends, torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes)))
+
+
+def union(parts):
+    """The graphs side by side, with no link between them."""
+    ends, y = parts[0].edge_index, parts[0].y
+    for part in parts[1:]:
+        ends = torch.cat([ends, part.edge_index + len(y)], 1)
+        y = torch.cat([y, part.y + y.max() + 1])
+    return undirected(ends, y)
+
+
 def blobs(size=200, seed=0):
     """The ten nearest neighbours among five Gaussian blobs in three dimensions."""
     y = torch.arange(5 * size) // size

@@ -1,14 +1,22 @@
 """How the default weighs the features against the links."""
 
+from unittest.mock import Mock
+
+import networkx
 import pytest
 import torch
+from sklearn.datasets import make_blobs
+from torch_geometric.data import Data
 
 from neuromap_pyg import Neuromap
 from neuromap_pyg.clustering import StructureWarning
-from neuromap_pyg.clustering._neuromap import candidates, cluster_count, job
+from neuromap_pyg.clustering._neuromap import cluster_count, job, link_candidates
+from neuromap_pyg.clustering._neuromap.embedding import fence
+from neuromap_pyg.clustering._neuromap.feature_candidates import FeatureSource
 from neuromap_pyg.datasets import planted_graph
 from neuromap_pyg.metrics import ami
 from tests.clustering.neuromap.graphs import (
+    blocks,
     clustered_rows,
     count,
     friendships,
@@ -25,6 +33,11 @@ def data():
     return planted_graph(400, 3200, 4, 32, mixing=0.2, signal=4)
 
 
+@pytest.fixture(scope="module")
+def fitted(data):
+    return Neuromap().fit(data)
+
+
 def planted(signal, mixing):
     return planted_graph(600, 3600, 4, 32, mixing=mixing, signal=signal)
 
@@ -38,13 +51,13 @@ def large(monkeypatch):
 @pytest.fixture
 def tried(monkeypatch):
     """The feature weights that a head was trained at."""
-    weights, candidate = [], candidates.FeatureSource.candidate
+    weights, candidate = [], FeatureSource.candidate
 
     def noted(self, weight):
         weights.append(weight)
         return candidate(self, weight)
 
-    monkeypatch.setattr(candidates.FeatureSource, "candidate", noted)
+    monkeypatch.setattr(FeatureSource, "candidate", noted)
     return weights
 
 
@@ -133,6 +146,77 @@ def test_absent_links_are_not_said_to_be_set_aside(data, recwarn):
     assert not recwarn.list
 
 
+def points(sizes, width, centers, seed=1):
+    """Gaussian blobs as the features of nodes without links."""
+    x, y = map(torch.tensor, make_blobs(sizes, width, centers=centers, random_state=seed))
+    return Data(x=x.float(), edge_index=torch.empty(2, 0, dtype=torch.long), y=y)
+
+
+@pytest.mark.parametrize("degree", [0, 8], ids=["no links", "random links"])
+@pytest.mark.parametrize(("width", "number"), [(5, 2), (8, 3), (6, 5), (50, 4)])
+def test_a_few_blobs_are_found_without_help_from_the_links(width, number, degree, recwarn):
+    data = points(600, width, number)
+    data.edge_index = random_links(600, degree).edge_index
+    model = Neuromap().fit(data)
+    assert model.feature_weight_ == 1
+    assert count(model.labels_) == number
+    assert ami(data.y, model.labels_) > 0.95
+    said = [str(each.message).partition(":")[0] for each in recwarn]
+    assert said == ["the links were set aside"] * (degree > 0)
+
+
+def test_a_far_minority_is_not_taken_for_wild_values(monkeypatch):
+    data = points([480, 470, 50], 2, [[0, 0], [6, 0], [3, 60]], seed=0)
+    labels = Neuromap(3).fit_predict(data)
+    assert count(labels[data.y == 2]) == 1
+    monkeypatch.setattr(fence, "_REACH", 1e9)
+    assert ami(data.y, labels) > max(ami(data.y, Neuromap(3).fit_predict(data)) - 0.03, 0.7)
+
+
+def test_one_gaussian_of_correlated_columns_is_set_aside_beside_strong_links():
+    data, generator = blocks([100] * 10, 6, 4), seeded()
+    data.x = torch.randn(1000, 3, generator=generator) @ torch.randn(3, 32, generator=generator)
+    with pytest.warns(StructureWarning, match="features were set aside"):
+        model = Neuromap().fit(data)
+    assert model.feature_weight_ == 0
+    assert ami(data.y, model.labels_) > 0.8
+
+
+@pytest.mark.parametrize("number", [100, 300])
+def test_the_class_as_one_column_does_not_hide_hundreds_of_communities(number):
+    data = nested(number, 20, to_any=0.17, links=6)
+    with pytest.warns(StructureWarning, match="links tell more communities apart"):
+        labels = Neuromap().fit_predict(with_x(data, data.y.float().unsqueeze(1)))
+    assert count(labels) == number
+    assert ami(data.y, labels) > 0.99
+
+
+def test_pagerank_does_not_vouch_for_random_links():
+    data = random_links(1000, 8)
+    graph = networkx.empty_graph(1000)
+    graph.add_edges_from(data.edge_index.T.tolist())
+    data.x = torch.tensor(list(networkx.pagerank(graph).values())).unsqueeze(1)
+    with pytest.warns(StructureWarning) as caught:
+        Neuromap().fit(data)
+    assert sum("no better than chance" in str(each.message) for each in caught) == 1
+
+
+def test_noisy_features_are_averaged_over_mixed_but_clear_links():
+    data = planted(signal=1.5, mixing=0.4)
+    model = Neuromap(4).fit(data)
+    assert model.feature_weight_ == 0.05
+    assert ami(data.y, model.labels_) > 0.65
+
+
+@pytest.mark.parametrize("size", [1, 5, 12, 40])
+def test_a_handful_of_nodes_is_predicted_as_it_was_fitted(size, data, fitted):
+    generator, hits = seeded(), []
+    for _ in range(10):
+        nodes = torch.randperm(400, generator=generator)[:size].sort().values
+        hits.append(fitted.predict(data.subgraph(nodes)) == fitted.labels_[nodes])
+    assert torch.cat(hits).float().mean() >= 0.9
+
+
 def test_noise_on_random_links_is_no_better_than_chance():
     data = with_x(random_links(300, 6), torch.randn(300, 20, generator=seeded()))
     with pytest.warns(StructureWarning) as caught:
@@ -197,7 +281,7 @@ def test_tied_attributes_that_cut_across_friendships_are_set_aside(columns, size
     if size == "large":
         request.getfixturevalue("large")
     data = friendships()
-    with pytest.warns(StructureWarning, match="features were set aside.*cut across"):
+    with pytest.warns(StructureWarning, match="features were set aside.*links alone hold clearer"):
         labels = Neuromap().fit_predict(with_x(data, data.x[:, :columns]))
     assert count(labels) == 8
     assert ami(data.y, labels) > 0.9
@@ -206,22 +290,25 @@ def test_tied_attributes_that_cut_across_friendships_are_set_aside(columns, size
 @pytest.mark.usefixtures("large")
 class TestOnALargeGraph:
     @pytest.mark.parametrize(
-        ("signal", "mixing", "weights"),
-        [(4, 0.1, [0.15]), (1, 0.1, [0.05]), (4, 0.5, [0.05, 0.15])],
+        ("signal", "mixing", "weights", "is_searched"),
+        [(4, 0.1, [0.15], False), (1, 0.1, [0.05], False), (4, 0.5, [0.15], True)],
         ids=["clean features", "clean links", "neither"],
     )
-    def test_only_what_may_win_is_tried(self, signal, mixing, weights, tried, monkeypatch):
-        monkeypatch.delattr("neuromap_pyg.clustering._neuromap.link_candidates.search_modules")
+    def test_only_what_may_win_is_tried(
+        self, signal, mixing, weights, is_searched, tried, monkeypatch
+    ):
+        search = Mock(wraps=link_candidates.search_modules)
+        monkeypatch.setattr(link_candidates, "search_modules", search)
         data = planted(signal, mixing)
         model = Neuromap().fit(data)
-        assert tried == weights
+        assert (tried, search.called) == (weights, is_searched)
         assert model.feature_weight_ == weights[-1]
         assert ami(data.y, model.labels_) > 0.9
 
     def test_the_links_still_take_over_at_the_ceiling(self, monkeypatch):
         monkeypatch.setattr(cluster_count, "_MAX_LOGITS", 0)
         data = nested(100, 10)
-        with pytest.warns(StructureWarning, match="more communities than a head affords"):
+        with pytest.warns(StructureWarning, match="links tell more communities apart"):
             labels = Neuromap().fit_predict(with_x(data, clustered_rows(data.y)))
         assert count(labels) == 100
 

@@ -6,17 +6,11 @@ import pytest
 import torch
 
 from neuromap_pyg._graph.convert import to_graph
-from neuromap_pyg._graph.features import to_dense, to_features
-from neuromap_pyg.clustering._neuromap.chance import (
-    chance_modularity,
-    link_evidence,
-    rewired,
-    shuffled_columns,
-)
+from neuromap_pyg.clustering._neuromap.chance import chance_modularity, link_evidence, rewired
 from neuromap_pyg.clustering._search.coarse_graph import Level
 from neuromap_pyg.clustering._search.modularity import between_nodes, leiden, modularity_of
 from neuromap_pyg.functional import compute_flow
-from tests.clustering.neuromap.graphs import nested, random_links, seeded, similarities, words
+from tests.clustering.neuromap.graphs import nested, random_links, seeded, similarities
 
 
 def level_of(graph):
@@ -89,11 +83,3 @@ def test_evidence_tells_planted_from_random_links(seed):
     by_chance = evidence(random_links(400, 8, seed))
     assert not by_chance.is_beyond_chance
     assert by_chance.ratio == pytest.approx(1, abs=0.05)
-
-
-@pytest.mark.parametrize("sparse", [False, True])
-def test_shuffled_columns_keep_their_values_and_lose_their_correlation(sparse):
-    x = words(torch.arange(2000) % 2, 20)[:, :1].repeat(1, 2) * torch.tensor([1, 3])
-    shuffled = to_dense(shuffled_columns(to_features(x.to_sparse()) if sparse else x, seeded()))
-    assert torch.equal(shuffled.sum(0), x.sum(0))
-    assert shuffled.T.corrcoef()[0, 1].abs() < 0.1

@@ -47,7 +47,7 @@ class TestAtTheCeiling:
 
     def test_the_links_take_over(self):
         data = many(100)
-        with pytest.warns(StructureWarning, match="more communities than a head affords"):
+        with pytest.warns(StructureWarning, match="links tell more communities apart"):
             model = Neuromap().fit(data)
         assert model.feature_weight_ == 0
         assert count(model.labels_) == 100

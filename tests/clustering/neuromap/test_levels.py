@@ -46,8 +46,15 @@ def test_the_search_has_this_form():
     ],
     ids=str,
 )
+@pytest.mark.filterwarnings("ignore:.*the links tell more communities apart")
 def test_the_levels_nest_around_the_labels(options, data):
     model = Neuromap(**options).fit(data)
+    assert_hierarchy(model.levels_, model.labels_)
+
+
+@pytest.mark.parametrize("options", [{"markov_time": 1}, {"refine": False}], ids=str)
+def test_the_levels_nest_where_the_features_must_be_used(options):
+    model = Neuromap(feature_weight=0.15, **options).fit(FEATURED)
     assert_hierarchy(model.levels_, model.labels_)
 
 

@@ -10,7 +10,14 @@ from neuromap_pyg import Neuromap
 from neuromap_pyg.clustering import MapEquationSearch, StructureWarning
 from neuromap_pyg.datasets import lfr_graph, planted_graph
 from neuromap_pyg.metrics import ami
-from tests.clustering.neuromap.graphs import blobs, count, nested, random_links, similarities
+from tests.clustering.neuromap.graphs import (
+    blobs,
+    blocks,
+    count,
+    nested,
+    random_links,
+    similarities,
+)
 
 
 @pytest.mark.parametrize(("inside", "between"), [(0.8, 0.3), (0.55, 0.45)])
@@ -135,3 +142,19 @@ def test_direction_counts_only_where_a_flow_or_a_time_is_given():
     for options, is_same in (({}, True), ({"markov_time": 1}, False)):
         first, second = (Neuromap(**options).fit_predict(each) for each in (data, both_ways))
         assert torch.equal(first, second) == is_same
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("sizes", "inside"), [([900, 100], 12), ([980, 20], 10)], ids=str)
+def test_a_small_block_is_found_beside_a_large_one(sizes, inside, seed, recwarn):
+    data = blocks(sizes, inside, 1, seed)
+    labels = Neuromap().fit_predict(data)
+    assert count(labels) == 2
+    assert ami(data.y, labels) > 0.95
+    assert not recwarn.list
+
+
+@pytest.mark.parametrize("sides", [(20, 30), (1, 200)], ids=str)
+def test_a_complete_bipartite_graph_is_one_cluster(sides):
+    with pytest.warns(StructureWarning, match="no better than chance"):
+        assert count(Neuromap().fit_predict(networkx.complete_bipartite_graph(*sides))) == 1

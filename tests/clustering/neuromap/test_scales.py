@@ -7,9 +7,17 @@ import pytest
 from neuromap_pyg import Neuromap
 from neuromap_pyg.clustering import Leiden, MapEquationSearch
 from neuromap_pyg.clustering._neuromap.scales import pieces
-from neuromap_pyg.datasets import lfr_graph
+from neuromap_pyg.datasets import lfr_graph, planted_graph
 from neuromap_pyg.metrics import ami
-from tests.clustering.neuromap.graphs import blobs, count, nested, partitions_of, ring_of_cliques
+from tests.clustering.neuromap.graphs import (
+    blobs,
+    blocks,
+    count,
+    nested,
+    partitions_of,
+    ring_of_cliques,
+    union,
+)
 
 
 @pytest.mark.parametrize("size", [200, 1000])
@@ -49,6 +57,34 @@ def test_loosely_grouped_communities_are_not_merged_to_the_resolution_limit(
     assert ami(data.y, MapEquationSearch().fit_predict(data)) > 0.99
     by_modularity = ami(data.y, Leiden().fit_predict(data))
     assert ami(data.y, Neuromap().fit_predict(data)) > by_modularity + 0.1
+
+
+@pytest.mark.parametrize(
+    "build",
+    [lambda _: ring_of_cliques(6, 5), lambda seed: blocks([30] * 5, 12, 4, seed)],
+    ids=["rings of cliques", "blocks"],
+)
+def test_separate_graphs_keep_their_communities(build):
+    data = union([build(seed) for seed in range(3)])
+    labels = Neuromap().fit_predict(data)
+    assert count(labels) == count(data.y)
+    assert ami(data.y, labels) > 0.97
+
+
+def test_large_sparse_blocks_come_back_without_splinters():
+    data = planted_graph(2000, 12000, 8, mixing=0.2)
+    assert count(MapEquationSearch().fit_predict(data)) > 8
+    labels = Neuromap().fit_predict(data)
+    assert count(labels) == 8
+    assert ami(data.y, labels) > 0.95
+
+
+@pytest.mark.parametrize("mixing", [0.1, 0.3, 0.5])
+def test_the_small_communities_of_a_sparse_lfr_graph_are_no_splinters(mixing):
+    data = lfr_graph(1000, 7, 63, mixing)
+    labels = Neuromap().fit_predict(data)
+    assert count(labels) >= 0.9 * count(data.y) > count(Leiden().fit_predict(data))
+    assert ami(data.y, labels) > ami(data.y, MapEquationSearch().fit_predict(data)) - 0.02
 
 
 def test_cliques_and_their_groups_are_both_levels():
