@@ -20,11 +20,13 @@ from harness import Table
 from torch_geometric.data import Data
 
 from neuromap_pyg.clustering import Neuromap, StructureWarning
-from neuromap_pyg.clustering._neuromap import candidates, cluster_count, link_candidates, scales
+from neuromap_pyg.clustering._neuromap import candidates, cluster_count
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.embedding import rows
 from neuromap_pyg.clustering._neuromap.embedding.projection import principal_projection
 from neuromap_pyg.clustering._neuromap.feature_candidates import FeatureSource
+from neuromap_pyg.clustering._neuromap.links import candidates as link_candidates
+from neuromap_pyg.clustering._neuromap.links import scales
 from neuromap_pyg.datasets import read_graph
 from neuromap_pyg.metrics import ami
 
@@ -39,6 +41,7 @@ FAMILIES = {
 SETTINGS = "links", "links_k", "features", "features_k"
 LINKS, FEATURES = SETTINGS[:2], SETTINGS[2:]
 MAX_CLASSES = 100
+ANY_EXCESS = CONSTANTS._replace(over_chance=-1.0)
 
 
 @contextmanager
@@ -54,6 +57,10 @@ def constants(**changes: object) -> Iterator[None]:
 
 def untrained(trainer, run, exit_flow):
     return run
+
+
+def never(*arguments):
+    return False
 
 
 def regions_alone(leaves, modules, rng):
@@ -82,10 +89,10 @@ def stages():
             LINKS[:1],
             patch.object(source, "_merged", lambda _, found, __: found),
         ),
-        ("Modules always merge", LINKS[:1], constants(over_chance=-1.0)),
+        ("Modules that last merge too", LINKS[:1], patch.object(scales, "_do_last", never)),
         ("No regions", LINKS[:1], patch.object(scales, "_regions", one_region)),
         ("Regions alone", LINKS[:1], patch.object(scales, "_at_long_time", regions_alone)),
-        ("Chipped regions stay so", LINKS[:1], patch.object(scales, "_perplexity", lambda *_: 0)),
+        ("Modules always merge", LINKS[:1], patch.object(scales, "CONSTANTS", ANY_EXCESS)),
         (
             "No codes of groups",
             LINKS[1:],

@@ -8,7 +8,7 @@ from neuromap_pyg.clustering._neuromap.feature_candidates import FeatureSource
 from neuromap_pyg.clustering._neuromap.fitted.result import Result, result_of
 from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering._neuromap.judge import CLEAN
-from neuromap_pyg.clustering._neuromap.link_candidates import LinkSource
+from neuromap_pyg.clustering._neuromap.links.candidates import LinkSource
 from neuromap_pyg.clustering._neuromap.select import Candidate
 
 

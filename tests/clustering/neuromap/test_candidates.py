@@ -10,9 +10,10 @@ from torch_geometric.data import Data
 
 from neuromap_pyg import Neuromap
 from neuromap_pyg.clustering import StructureWarning
-from neuromap_pyg.clustering._neuromap import cluster_count, job, link_candidates
+from neuromap_pyg.clustering._neuromap import cluster_count, job
 from neuromap_pyg.clustering._neuromap.embedding import fence
 from neuromap_pyg.clustering._neuromap.feature_candidates import FeatureSource
+from neuromap_pyg.clustering._neuromap.links import candidates as link_candidates
 from neuromap_pyg.datasets import planted_graph
 from neuromap_pyg.metrics import ami
 from tests.clustering.neuromap.graphs import (

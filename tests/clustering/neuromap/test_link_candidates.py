@@ -126,7 +126,7 @@ def test_a_cap_matters_only_where_it_binds():
 
 @pytest.mark.parametrize("options", [{}, {"num_clusters": 12}], ids=str)
 def test_without_refinement_there_is_no_search(options, monkeypatch):
-    module = "neuromap_pyg.clustering._neuromap.link_candidates"
+    module = "neuromap_pyg.clustering._neuromap.links.candidates"
     for name in ("search_modules", "groupings"):
         monkeypatch.delattr(f"{module}.{name}")
     data = nested(12, 25)

@@ -6,7 +6,7 @@ import pytest
 
 from neuromap_pyg import Neuromap
 from neuromap_pyg.clustering import Leiden, MapEquationSearch
-from neuromap_pyg.clustering._neuromap.scales import pieces
+from neuromap_pyg.clustering._neuromap.links.groups import pieces
 from neuromap_pyg.datasets import lfr_graph, planted_graph
 from neuromap_pyg.metrics import ami
 from tests.clustering.neuromap.graphs import (
@@ -107,7 +107,7 @@ def test_tightly_grouped_communities_merge_at_the_long_time(number, size, group,
 
 
 def test_a_lattice_is_cut_into_regions_and_not_into_chips_of_them():
-    lattice = networkx.grid_2d_graph(50, 50)
+    lattice = networkx.grid_2d_graph(40, 40)
     assert count(Neuromap().fit_predict(lattice)) < 0.8 * count(Leiden().fit_predict(lattice))
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr, rel_entr
 
-from neuromap_pyg.clustering._neuromap.chance import chance_modularity
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
+from neuromap_pyg.clustering._neuromap.links.groups import best_unions, groups_of, pieces
 from neuromap_pyg.clustering._neuromap.select import select
 from neuromap_pyg.clustering._search.coarse_graph import Level
 from neuromap_pyg.clustering._search.estimator import TOLERANCE
@@ -18,12 +18,12 @@ from neuromap_pyg.clustering._search.modularity import (
     between_nodes,
     leiden,
     modularity_of,
-    weight_inside,
 )
 from neuromap_pyg.clustering._search.modules import TINY, xlogx
 from neuromap_pyg.clustering._search.two_level import TwoLevelSearch
 
 _NAMING_PRICE = 0.7
+_HARDLY_ANY = 0.07  # a share of the modules, or of the flow between them
 
 
 class Scales(NamedTuple):
@@ -40,12 +40,12 @@ def scales_above(leaves: Level, modules: np.ndarray, rng: random.Random, are_wea
     partitions, time = [modules], None
     if wholes := _wholes(leaves, modules, rng):
         partitions += wholes
-    elif _groups(leaves, modules, rng).excess <= CONSTANTS.over_chance:
+    elif groups_of(leaves, modules, rng).excess <= CONSTANTS.over_chance:
         partitions = partitions if are_weak else _without_splinters(leaves, modules, rng)
     elif not _do_last(leaves, modules, rng):
         partitions, time = _at_long_time(leaves, modules, rng), CONSTANTS.long_time
     chosen = len(partitions) - 1
-    while (groups := _groups(leaves, partitions[-1], rng)).excess > 0:
+    while (groups := groups_of(leaves, partitions[-1], rng)).excess > 0:
         partitions.append(groups.labels)
     return Scales(partitions, chosen, time)
 
@@ -57,12 +57,12 @@ def _wholes(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.n
     """
     wholes, leak = [modules], 1.0
     while True:
-        groups = _groups(leaves, wholes[-1], rng, by_component=False)
+        groups = groups_of(leaves, wholes[-1], rng, by_component=False)
         if groups.modularity <= CONSTANTS.strong or groups.excess <= CONSTANTS.over_chance:
             break
         wholes.append(groups.labels)
         leak *= groups.leak
-    return [] if leak > CONSTANTS.over_chance or _recur(leaves, modules, rng) else wholes[1:]
+    return [] if leak > _HARDLY_ANY or _recur(leaves, modules, rng) else wholes[1:]
 
 
 def _recur(leaves: Level, modules: np.ndarray, rng: random.Random) -> bool:
@@ -76,9 +76,8 @@ def _do_last(leaves: Level, modules: np.ndarray, rng: random.Random) -> bool:
     """Whether hardly any modules merge at a clearly longer Markov time."""
     coarse, _ = leaves.contract(leaves.partition(modules))
     later = TwoLevelSearch(rng, TOLERANCE).best_partition(coarse.at_markov_time(CONSTANTS.margin))
-    return _perplexity(coarse, later.labels) > (1 - CONSTANTS.tolerance) * _perplexity(
-        leaves, modules
-    )
+    remaining = _perplexity(coarse, later.labels) / _perplexity(leaves, modules)
+    return remaining > 1 - _HARDLY_ANY
 
 
 def _without_splinters(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
@@ -87,7 +86,7 @@ def _without_splinters(leaves: Level, modules: np.ndarray, rng: random.Random) -
     Large, sparse communities shed splinters, which belong to no group but the one they came from.
     """
     nodes, to_beat = between_nodes(leaves), _information(leaves, modules)
-    unions = _grouped(nodes, modules, rng)
+    unions = best_unions(nodes, modules, rng)
     if _information(leaves, unions) < to_beat - CONSTANTS.overfit * abs(to_beat):
         return [modules]  # moving single nodes would not make up for that
     clusters = leiden(nodes, rng, iterations=2, start=unions)
@@ -110,46 +109,6 @@ def _information(leaves: Level, labels: np.ndarray) -> float:
     per_link = rel_entr(*shares).sum()
     per_node = entr(np.bincount(labels) / len(labels)).sum()
     return per_link * len(leaves.links.col) / 2 - per_node * len(labels) * _NAMING_PRICE
-
-
-def groupings(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
-    """The nodes' `modules`, and groups of them at resolutions from 2 down to 0.18."""
-    found = [modules]
-    for half_octaves in range(2, -6, -1):
-        found.append(_grouped(between_nodes(leaves, 2 ** (half_octaves / 2)), modules, rng))
-    return found
-
-
-def _grouped(nodes: Level, modules: np.ndarray, rng: random.Random) -> np.ndarray:
-    """The unions of `modules` that have the most modularity on that level."""
-    coarse, parent = nodes.contract(nodes.partition(modules))
-    return leiden(coarse, rng, iterations=2).take(parent)
-
-
-class _Groups(NamedTuple):
-    labels: np.ndarray  #: of the nodes
-    modularity: float  #: on the flow between the modules
-    excess: float  #: that less what chance gives
-    leak: float  #: the share of that flow which leaves its group
-
-
-def _groups(
-    leaves: Level, modules: np.ndarray, rng: random.Random, by_component: bool = True
-) -> _Groups:
-    """With `by_component`, chance links only within each, so separate graphs are no groups."""
-    coarse, parent = leaves.contract(leaves.partition(modules))
-    between = between_nodes(coarse)
-    if by_component:
-        component, target = coarse.components(), between.nodes["target"].clip(0)
-        between.nodes["target"] = target / (np.bincount(component, target)[component] + TINY)
-    groups = leiden(between, rng, iterations=2)
-    if groups.max() + 1 == len(coarse):
-        return _Groups(modules, modularity=0.0, excess=0.0, leak=1.0)
-    modularity = modularity_of(between, groups)
-    excess = modularity - chance_modularity(leaves.links, parent)
-    return _Groups(
-        groups.take(parent), modularity, excess, 1 - weight_inside(between.links, groups)
-    )
 
 
 def _at_long_time(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
@@ -178,7 +137,7 @@ def _modules_within(
 def _regions(leaves: Level, modules: np.ndarray, rng: random.Random) -> np.ndarray:
     """At a low resolution, unless communities are so mixed that it joins most of them."""
     usual, low = between_nodes(leaves), between_nodes(leaves, CONSTANTS.resolution)
-    options = [(nodes, _grouped(nodes, modules, rng)) for nodes in (low, usual)]
+    options = [(nodes, best_unions(nodes, modules, rng)) for nodes in (low, usual)]
     nodes, start = select(
         options, lambda option: modularity_of(usual, option[1]), CONSTANTS.overfit
     )
@@ -188,8 +147,3 @@ def _regions(leaves: Level, modules: np.ndarray, rng: random.Random) -> np.ndarr
 def _perplexity(leaves: Level, labels: np.ndarray) -> float:
     """The number of clusters of equal flow that would take as many bits to name."""
     return np.exp(-xlogx(np.bincount(labels, leaves.nodes["flow"])).sum())
-
-
-def pieces(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The intersections of two partitions' clusters."""
-    return np.unique(first * len(first) + second, return_inverse=True)[1]

@@ -16,7 +16,8 @@ from neuromap_pyg.clustering._neuromap.cluster_count import head_candidate
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.embedding.rows import embed_structure
 from neuromap_pyg.clustering._neuromap.job import Job
-from neuromap_pyg.clustering._neuromap.scales import groupings, pieces, scales_above
+from neuromap_pyg.clustering._neuromap.links.groups import groupings, pieces
+from neuromap_pyg.clustering._neuromap.links.scales import scales_above
 from neuromap_pyg.clustering._neuromap.select import (
     Candidate,
     assortativity_on,
@@ -54,7 +55,7 @@ class LinkSource:
             found = _spectral(self.job, self.walk)
             return self._with_verdict(found) if self._is_weak(found) else found
         found = self._searched(self.flow, trials=1 if self.job.chooses_time else 2)
-        if is_weak := self._is_weak(found):
+        if is_weak := self._is_weak(found) or self._is_below_chance(found):
             found = self._best_if_weak(found)
         return self._merged(found, is_weak) if self.job.chooses_time else found
 
@@ -108,6 +109,13 @@ class LinkSource:
     def _is_weak(self, found: Candidate) -> bool:
         return self._excess(found) < CONSTANTS.over_chance
 
+    def _is_clear(self, found: Candidate) -> bool:
+        """A small, clear community beside a large one has less modularity than any fragments."""
+        return assortativity_on(self.walk, found.labels) > CONSTANTS.margin * self._by_chance
+
+    def _is_below_chance(self, found: Candidate) -> bool:
+        return self._modularity(found) < self._by_chance and not self._is_clear(found)
+
     def _best_if_weak(self, found: Candidate) -> Candidate:
         """Heavily mixed communities cost more bits than one module, or than fragments."""
         evidence = self.evidence
@@ -120,10 +128,8 @@ class LinkSource:
             # Faint blocks, as in a matrix of similarities, are no optimum at any Markov time.
             labels = leiden(between_nodes(self.leaves), self.rng, iterations=2)
             rival = Candidate(self._tensors([labels])[0], self.job.markov_time)
-        # A small, clear community beside a large one has less modularity than any fragments.
-        is_clear = assortativity_on(self.walk, found.labels) > CONSTANTS.margin * self._by_chance
-        to_beat = self._excess(rival) if evidence.is_beyond_chance else 0.0
-        if is_clear and self._excess(found) > max(to_beat, _NEGLIGIBLE):
+        to_beat = self._excess(rival) if evidence.is_beyond_chance and not is_near_chance else 0.0
+        if self._is_clear(found) and self._excess(found) > max(to_beat, _NEGLIGIBLE):
             return found
         return self._with_verdict(rival if self._modularity(rival) > _NEGLIGIBLE else found)
 

@@ -1,0 +1,1 @@
+"""Candidates from the links alone, and the choice of their scale."""
