@@ -41,10 +41,11 @@ def _do_links_mislead(features: FeatureSource, links: LinkSource) -> bool:
     """Whether the links say little of the features, and hold less structure than those."""
     if features.relation.exceeds_chance(CONSTANTS.margin**2):
         return False
-    if not links.evidence.is_beyond_chance:
+    evidence = links.walk.evidence
+    if not evidence.is_beyond_chance:
         is_related = features.relation.exceeds_chance(CONSTANTS.margin)
         return features.evidence.is_beyond_chance or not is_related
-    return not links.evidence.is_clear and features.evidence.ratio > links.evidence.ratio
+    return not evidence.is_clear and features.evidence.ratio > evidence.ratio
 
 
 def _against_links(
@@ -66,7 +67,7 @@ def _against_links(
 
 
 def _links_alone(links: LinkSource, reason: str) -> Candidate:
-    if links.walk.ranks.is_distributed:
+    if links.walk.graph.ranks.is_distributed:
         raise ValueError(
             "the features say nothing of the links, and choosing between the two needs the whole "
             "graph in one process: set feature_weight, or fit without distributed=True"
@@ -77,9 +78,9 @@ def _links_alone(links: LinkSource, reason: str) -> Candidate:
 
 def _features_alone(features: FeatureSource, links: LinkSource) -> Candidate:
     found, caveats = features.candidate(1.0), []
-    if links.evidence.num_links:
+    if (evidence := links.walk.evidence).num_links:
         caveats.append(
-            f"the links were set aside: they say little of the features, and reach {links.evidence}"
+            f"the links were set aside: they say little of the features, and reach {evidence}"
         )
     # In a few dimensions one Gaussian is as modular as several, but has no clean borders.
     has_borders = features.judge.on_features(found) > CLEAN

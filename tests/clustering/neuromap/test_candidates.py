@@ -13,7 +13,7 @@ from neuromap_pyg.clustering import StructureWarning
 from neuromap_pyg.clustering._neuromap import cluster_count, job
 from neuromap_pyg.clustering._neuromap.embedding import fence
 from neuromap_pyg.clustering._neuromap.feature_candidates import FeatureSource
-from neuromap_pyg.clustering._neuromap.links import candidates as link_candidates
+from neuromap_pyg.clustering._neuromap.links import walk
 from neuromap_pyg.datasets import planted_graph
 from neuromap_pyg.metrics import ami
 from tests.clustering.neuromap.graphs import (
@@ -298,8 +298,8 @@ class TestOnALargeGraph:
     def test_only_what_may_win_is_tried(
         self, signal, mixing, weights, is_searched, tried, monkeypatch
     ):
-        search = Mock(wraps=link_candidates.search_modules)
-        monkeypatch.setattr(link_candidates, "search_modules", search)
+        search = Mock(wraps=walk.search_modules)
+        monkeypatch.setattr(walk, "search_modules", search)
         data = planted(signal, mixing)
         model = Neuromap().fit(data)
         assert (tried, search.called) == (weights, is_searched)

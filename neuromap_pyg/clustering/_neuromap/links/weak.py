@@ -1,0 +1,89 @@
+"""Modules that are hardly better than chance, and their rivals.
+
+Heavily mixed communities cost more bits than one module, or than fragments.
+"""
+
+from dataclasses import replace
+
+from neuromap_pyg._kernels.runtime.threads import array
+from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
+from neuromap_pyg.clustering._neuromap.links.groups import pieces
+from neuromap_pyg.clustering._neuromap.links.walk import LinkWalk
+from neuromap_pyg.clustering._neuromap.select import (
+    Candidate,
+    assortativity_on,
+    select,
+)
+from neuromap_pyg.clustering._search.modularity import between_nodes, leiden
+from neuromap_pyg.functional._flow import compute_flow
+from neuromap_pyg.functional._modularity import cluster_weights, modularity
+
+_MAX_HEAD_LOGITS = 1 << 19
+_BRIEF_TIME = 0.8
+_NEGLIGIBLE = 0.005  # modularity
+
+
+def is_weak(walk: LinkWalk, found: Candidate) -> bool:
+    return _excess(walk, found) < CONSTANTS.over_chance
+
+
+def is_below_chance(walk: LinkWalk, found: Candidate) -> bool:
+    return walk.modularity(found) < walk.by_chance and not _is_clear(walk, found)
+
+
+def best_of_rivals(walk: LinkWalk, found: Candidate) -> Candidate:
+    evidence = walk.evidence
+    is_near_best = walk.modularity(found) > (1 - CONSTANTS.overfit / 2) * evidence.modularity
+    is_near_chance = evidence.ratio < 1 + CONSTANTS.over_chance
+    if is_near_best and not is_near_chance:
+        return with_verdict(walk, found)
+    rival = _against_head(walk, _against_other_searches(walk, found), is_near_chance)
+    if CONSTANTS.margin * walk.modularity(rival) < evidence.modularity:
+        # Faint blocks, as in a matrix of similarities, are no optimum at any Markov time.
+        labels = leiden(between_nodes(walk.leaves), walk.rng, iterations=2)
+        rival = Candidate(walk.tensor(labels), walk.job.markov_time)
+    to_beat = _excess(walk, rival) if evidence.is_beyond_chance and not is_near_chance else 0.0
+    if _is_clear(walk, found) and _excess(walk, found) > max(to_beat, _NEGLIGIBLE):
+        return found
+    return with_verdict(walk, rival if walk.modularity(rival) > _NEGLIGIBLE else found)
+
+
+def with_verdict(walk: LinkWalk, found: Candidate) -> Candidate:
+    if walk.evidence.is_beyond_chance:
+        return found
+    caveat = f"the links' communities are no better than chance: they reach {walk.evidence}"
+    return replace(found, caveats=[caveat], is_chance=True)
+
+
+def _excess(walk: LinkWalk, found: Candidate) -> float:
+    """Modularity beyond chance. Clusters of very unequal size allow less of both."""
+    weights = cluster_weights(walk.graph, found.labels)
+    most = modularity(weights._replace(inside=weights.leaving))
+    return float(modularity(weights) - most * walk.by_chance)
+
+
+def _is_clear(walk: LinkWalk, found: Candidate) -> bool:
+    """A small, clear community beside a large one has less modularity than any fragments."""
+    return assortativity_on(walk.graph, found.labels) > CONSTANTS.margin * walk.by_chance
+
+
+def _against_other_searches(walk: LinkWalk, found: Candidate) -> Candidate:
+    brief = compute_flow(walk.graph, **walk.job.flow_settings | {"markov_time": _BRIEF_TIME})
+    searched = [found, replace(walk.searched(brief), markov_time=_BRIEF_TIME)]
+    if walk.graph is not walk.job.graph:  # the communities may lie in the directions
+        searched.append(walk.searched(walk.job.flow))
+    return select(searched, walk.modularity)
+
+
+def _against_head(walk: LinkWalk, found: Candidate, is_near_chance: bool) -> Candidate:
+    # More clusters than a head affords here are small ones, which the search finds.
+    cap = max(CONSTANTS.width, _MAX_HEAD_LOGITS // len(walk.leaves))
+    head = walk.spectral(replace(walk.job, num_clusters=None, max_clusters=cap))
+    connected = pieces(array(head.labels.cpu()), walk.leaves.components())
+    head = replace(head, labels=walk.tensor(connected), scales=[])
+    is_near_best = walk.modularity(head) > (1 - CONSTANTS.overfit) * walk.evidence.modularity
+    has_collapsed = 2 * head.num_clusters < found.num_clusters
+    if has_collapsed and not is_near_best and is_weak(walk, head):
+        return found
+    # Near chance, the search owes much of its modularity to noise that a head cannot fit.
+    return head if is_near_chance else select([found, head], walk.modularity)
