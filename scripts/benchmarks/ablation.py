@@ -149,7 +149,7 @@ def print_families(folder: Path, seeds: int) -> None:
     """Choose the constants on five families, and score the sixth."""
     grids = {
         "links": {"long_time": [2.0, 2.8, 4.0], "resolution": [0.35, 0.5, 0.7, 1.0]},
-        "features": {"feature_weight": [0.1, 0.15, 0.3], "sharpness": [3.0, 5.0]},
+        "features": {"feature_weight": [0.1, 0.15, 0.3]},
     }
     table = Table("Setting", "Family left out", "Chosen on the others", "With those", "Default")
     for setting, grid in grids.items():

@@ -11,6 +11,8 @@ from neuromap_pyg.clustering._neuromap.judge import CLEAN
 from neuromap_pyg.clustering._neuromap.links.candidates import LinkSource
 from neuromap_pyg.clustering._neuromap.select import Candidate
 
+_FAINT = 1.25  # times the modularity of random links
+
 
 def default_result(job: Job, x: Features | None, feature_weight: float | None) -> Result:
     """`feature_weight` is `None` where the data decide it."""
@@ -45,7 +47,8 @@ def _do_links_mislead(features: FeatureSource, links: LinkSource) -> bool:
     if not evidence.is_beyond_chance:
         is_related = features.relation.exceeds_chance(CONSTANTS.margin)
         return features.evidence.is_beyond_chance or not is_related
-    return not evidence.is_clear and features.evidence.ratio > evidence.ratio
+    is_faint = evidence.ratio < _FAINT
+    return is_faint and features.evidence.ratio > evidence.ratio
 
 
 def _against_links(

@@ -22,7 +22,7 @@ from neuromap_pyg.clustering.labels import fill_empty_clusters
 _EPOCHS, _LEARNING_RATE = 10, 0.05  # of a round, unless `Training` has others
 _MAX_LOGITS = 1 << 25  # N K, beyond which the count is not doubled
 _DYING = 0.25  # the share of its nodes that a dying cluster keeps through a round, at most
-_MIXED, _FEW = 0.2, 12  # a soft modularity, and the most clusters tried one by one below it
+_MIXED, FEW = 0.2, 12  # a soft modularity, and the most clusters tried one by one below it
 _CROWDED = 0.75  # the share of a start's clusters that survive where it had too few
 
 
@@ -101,7 +101,7 @@ class HeadTrainer:
         while len(rounds[0].head) < limit and self._is_crowded(rounds):
             rounds = self._coarsened(self._start(min(2 * len(rounds[0].head), limit)))
         if self.job.chooses_time and self._is_mixed(self.best_round(rounds)):
-            return rounds + self._few(min(limit, _FEW))
+            return rounds + self._few(min(limit, FEW))
         return rounds
 
     def best_round(self, rounds: list[Round]) -> Round:

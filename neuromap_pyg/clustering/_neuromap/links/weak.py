@@ -6,6 +6,7 @@ Heavily mixed communities cost more bits than one module, or than fragments.
 from dataclasses import replace
 
 from neuromap_pyg._kernels.runtime.threads import array
+from neuromap_pyg.clustering._neuromap.cluster_count import FEW
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.links.groups import pieces
 from neuromap_pyg.clustering._neuromap.links.walk import LinkWalk
@@ -83,7 +84,9 @@ def _against_head(walk: LinkWalk, found: Candidate, is_near_chance: bool) -> Can
     head = replace(head, labels=walk.tensor(connected), scales=[])
     is_near_best = walk.modularity(head) > (1 - CONSTANTS.overfit) * walk.evidence.modularity
     has_collapsed = 2 * head.num_clusters < found.num_clusters
-    if has_collapsed and not is_near_best and is_weak(walk, head):
+    # A few true blocks would not be weak, since chance gives few clusters little.
+    is_arbitrary = is_near_chance and head.num_clusters <= FEW
+    if has_collapsed and (is_arbitrary or not is_near_best) and is_weak(walk, head):
         return found
     # Near chance, the search owes much of its modularity to noise that a head cannot fit.
     return head if is_near_chance else select([found, head], walk.modularity)

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
-from neuromap_pyg._kernels.neighborhoods import nearest_rows as module
-from neuromap_pyg._kernels.neighborhoods.nearest_rows import nearest_rows
+from neuromap_pyg.clustering import nearest_rows as module
+from neuromap_pyg.clustering.nearest_rows import nearest_rows
 
 
 def unit_rows(count, width=8, clusters=1):
@@ -42,7 +42,6 @@ def test_with_too_few_rows_all_others_are_neighbours(count):
 
 def test_the_approximate_search_recalls_the_neighbours_in_clustered_rows(monkeypatch):
     monkeypatch.setattr(module, "_MAX_EXACT_ON_CPU", 0)
-    monkeypatch.delattr(module, "_exact")
     rows, queried = unit_rows(2000, 16, clusters=20), torch.arange(0, 2000, 2)
     found = nearest_rows(rows, 10, queried)
     expected = cosines(rows)[queried].topk(10).indices
