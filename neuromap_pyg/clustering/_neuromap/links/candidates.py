@@ -61,7 +61,9 @@ class LinkSource:
     def _counted(self, found: Candidate) -> Candidate:
         """With `num_clusters`, or at most `max_clusters`."""
         walk, job, scales = self.walk, self.walk.job, found.scales or [found.labels]
-        groups = list(map(walk.tensor, groupings(walk.leaves, array(scales[0].cpu()), walk.rng)))
+        count = job.num_clusters or job.max_clusters or 0
+        modules = array(scales[0].cpu())
+        groups = list(map(walk.tensor, groupings(walk.leaves, modules, count, walk.rng)))
         trained = head_candidate(
             job, walk.graph, embed_structure(walk.graph, groups, job.generator)
         )

@@ -16,12 +16,16 @@ from neuromap_pyg.clustering._search.modularity import (
 from neuromap_pyg.clustering._search.modules import TINY
 
 
-def groupings(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
-    """The nodes' `modules`, and groups of them at resolutions from 2 down to 0.18."""
-    found = [modules]
-    for half_octaves in range(2, -6, -1):
-        found.append(best_unions(between_nodes(leaves, 2 ** (half_octaves / 2)), modules, rng))
-    return found
+def groupings(
+    leaves: Level, modules: np.ndarray, count: int, rng: random.Random
+) -> list[np.ndarray]:
+    """Groups of the nodes' `modules` at resolutions from 2 down to 0.18.
+
+    The modules themselves are among them only where no grouping has `count` groups.
+    """
+    levels = (between_nodes(leaves, 2 ** (half_octaves / 2)) for half_octaves in range(2, -6, -1))
+    found = [best_unions(level, modules, rng) for level in levels]
+    return found if found[0].max() >= count else [modules, *found]
 
 
 def best_unions(nodes: Level, modules: np.ndarray, rng: random.Random) -> np.ndarray:
