@@ -46,12 +46,11 @@ ANY_EXCESS = CONSTANTS._replace(over_chance=-1.0)
 
 @contextmanager
 def constants(**changes: object) -> Iterator[None]:
+    changed = CONSTANTS._replace(**changes)
     with ExitStack() as stack:
-        for module in list(sys.modules.values()):
-            if vars(module).get("CONSTANTS") is CONSTANTS:
-                stack.enter_context(
-                    patch.object(module, "CONSTANTS", CONSTANTS._replace(**changes))
-                )
+        for name, module in list(sys.modules.items()):
+            if name.startswith("neuromap_pyg.") and "CONSTANTS" in vars(module):
+                stack.enter_context(patch.object(module, "CONSTANTS", changed))
         yield
 
 
