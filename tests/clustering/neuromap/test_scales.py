@@ -8,7 +8,7 @@ from neuromap_pyg import Neuromap
 from neuromap_pyg.clustering import Leiden, MapEquationSearch
 from neuromap_pyg.clustering._neuromap.links.groups import pieces
 from neuromap_pyg.datasets import lfr_graph, planted_graph
-from neuromap_pyg.metrics import ami
+from neuromap_pyg.metrics import ami, overlapping_nmi
 from tests.clustering.neuromap.graphs import (
     blobs,
     blocks,
@@ -137,3 +137,9 @@ def test_markov_time_one_gives_the_shortest_codelength(build):
 def test_pieces_are_the_intersections():
     first, second = np.array([0, 0, 0, 1, 1, 2]), np.array([0, 5, 5, 5, 0, 0])
     assert pieces(first, second).tolist() == [0, 1, 1, 3, 2, 4]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nodes_in_two_communities_do_not_join_them(seed):
+    data = lfr_graph(1000, 14, 63, 0.1, num_overlapping=200)
+    assert overlapping_nmi(data.memberships, Neuromap(seed=seed).fit_predict(data)) > 0.7

@@ -24,6 +24,7 @@ from neuromap_pyg.clustering._search.two_level import TwoLevelSearch
 
 _NAMING_PRICE = 0.7
 _HARDLY_ANY = 0.07  # a share of the modules, or of the flow between them
+_A_FEW, _FAINT_EXCESS = 0.2, 0.16
 
 
 class Scales(NamedTuple):
@@ -40,9 +41,9 @@ def scales_above(leaves: Level, modules: np.ndarray, rng: random.Random, are_wea
     partitions, time = [modules], None
     if wholes := _wholes(leaves, modules, rng):
         partitions += wholes
-    elif groups_of(leaves, modules, rng).excess <= CONSTANTS.over_chance:
+    elif (excess := groups_of(leaves, modules, rng).excess) <= CONSTANTS.over_chance:
         partitions = partitions if are_weak else _without_splinters(leaves, modules, rng)
-    elif not _do_last(leaves, modules, rng):
+    elif not _do_last(leaves, modules, excess, rng):
         partitions, time = _at_long_time(leaves, modules, rng), CONSTANTS.long_time
     chosen = len(partitions) - 1
     while (groups := groups_of(leaves, partitions[-1], rng)).excess > 0:
@@ -72,12 +73,15 @@ def _recur(leaves: Level, modules: np.ndarray, rng: random.Random) -> bool:
     return in_both < (1 + CONSTANTS.tolerance) * _perplexity(leaves, modules)
 
 
-def _do_last(leaves: Level, modules: np.ndarray, rng: random.Random) -> bool:
-    """Whether hardly any modules merge at a clearly longer Markov time."""
+def _do_last(leaves: Level, modules: np.ndarray, excess: float, rng: random.Random) -> bool:
+    """Whether hardly any modules merge at a clearly longer Markov time.
+
+    A few more may where their groups' `excess` is faint, as nodes in two communities make it.
+    """
     coarse, _ = leaves.contract(leaves.partition(modules))
     later = TwoLevelSearch(rng, TOLERANCE).best_partition(coarse.at_markov_time(CONSTANTS.margin))
     remaining = _perplexity(coarse, later.labels) / _perplexity(leaves, modules)
-    return remaining > 1 - _HARDLY_ANY
+    return remaining > 1 - (_A_FEW if excess < _FAINT_EXCESS else _HARDLY_ANY)
 
 
 def _without_splinters(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
