@@ -5,6 +5,7 @@ import signal
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import yaml
@@ -77,13 +78,19 @@ def _run_until_stopped(runner: Runner, pending: list[Cell], total: int, sweeping
     """False if Ctrl-C or SIGTERM cut the run short."""
     with Progress(total, len(pending), live=not sweeping) as progress, ExitStack() as undo:
         if not sweeping:  # there the signal belongs to the launcher: submitit requeues on it
-            previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            previous = signal.signal(signal.SIGTERM, _as_ctrl_c)
             undo.callback(signal.signal, signal.SIGTERM, previous)
         try:
             runner.run(pending, progress)
         except KeyboardInterrupt:
             return False
     return True
+
+
+def _as_ctrl_c(number: int, frame: FrameType | None) -> None:
+    """asyncio's handler cancels its tasks; raising inside one of them would print a traceback."""
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(number, frame)
 
 
 def _report_on_run(store: Store, own: list[Record], keys: set[str], config: DictConfig) -> int:

@@ -14,10 +14,13 @@ from neuromap_pyg.datasets import planted_graph
 from neuromap_pyg.metrics import ami
 
 QUICK = Training(epochs=30, learning_rate=0.02)
+with torch.random.fork_rng():
+    torch.manual_seed(0)
+    OWN_MODULE = GCN(24, 16, 2, 8)
 OPTIONS = [
     {"num_clusters": np.int64(4)},
     {"encoder": Architecture("gin", 16), "max_clusters": 8, "training": QUICK},
-    {"encoder": GCN(24, 16, 2, 8), "training": QUICK},
+    {"encoder": OWN_MODULE, "training": QUICK},
     {"refine": True, "flow": {"teleportation": 0.2}},
 ]
 
