@@ -1,5 +1,7 @@
 """Checks of users' tensors. Kernels trust every index, so none reaches them unchecked."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
@@ -80,3 +82,16 @@ def check_same_device(**tensors: Tensor | None) -> None:
 
 def is_integer(tensor: Tensor) -> bool:
     return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
+
+
+def check_positive(count: Any, name: str) -> int:
+    if isinstance(count, bool) or not hasattr(count, "__index__") or count < 1:
+        raise ValueError(f"{name} must be a positive integer, not {count!r}")
+    return int(count)
+
+
+def check_seed(seed: Any) -> int:
+    """The range that every library behind a method accepts."""
+    if isinstance(seed, bool) or not hasattr(seed, "__index__") or not 0 <= seed < 2**32:
+        raise ValueError(f"seed must be an integer from 0 to 2**32 - 1, not {seed!r}")
+    return int(seed)

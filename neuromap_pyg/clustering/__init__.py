@@ -1,5 +1,9 @@
 """Neuromap and the baselines, under one contract."""
 
+from neuromap_pyg._search.api import (
+    search_hierarchy,
+    search_modules,
+)
 from neuromap_pyg.clustering._baselines.embedding_kmeans import EmbeddingKMeans
 from neuromap_pyg.clustering._baselines.infomap import Infomap
 from neuromap_pyg.clustering._baselines.label_propagation import LabelPropagation
@@ -15,16 +19,12 @@ from neuromap_pyg.clustering._baselines.neural import (
     Ortho,
 )
 from neuromap_pyg.clustering._baselines.nmfr import NMFR
+from neuromap_pyg.clustering._map_equation_search import MapEquationSearch
 from neuromap_pyg.clustering._neural.encoder_fit import Architecture
 from neuromap_pyg.clustering._neural.scale import Scale
 from neuromap_pyg.clustering._neural.training import Training
 from neuromap_pyg.clustering._neuromap.estimator import Neuromap, StructureWarning
 from neuromap_pyg.clustering._neuromap.sweep import ResolutionSweep, markov_time_sweep
-from neuromap_pyg.clustering._search.estimator import (
-    MapEquationSearch,
-    search_hierarchy,
-    search_modules,
-)
 from neuromap_pyg.clustering.base import Clusterer
 
 __all__ = [

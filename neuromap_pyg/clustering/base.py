@@ -81,19 +81,6 @@ def check_cluster_count(count: Any, num_nodes: int, name: str = "num_clusters") 
     return int(count)
 
 
-def check_positive(count: Any, name: str) -> int:
-    if isinstance(count, bool) or not hasattr(count, "__index__") or count < 1:
-        raise ValueError(f"{name} must be a positive integer, not {count!r}")
-    return int(count)
-
-
-def check_seed(seed: Any) -> int:
-    """The range that every library behind a method accepts."""
-    if isinstance(seed, bool) or not hasattr(seed, "__index__") or not 0 <= seed < 2**32:
-        raise ValueError(f"seed must be an integer from 0 to 2**32 - 1, not {seed!r}")
-    return int(seed)
-
-
 def linked_adjacency(matrix: Csr) -> Any:
     """`matrix` for SciPy, without the links of weight zero, which libraries count as links."""
     adjacency = matrix.to_scipy()

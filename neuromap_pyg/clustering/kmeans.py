@@ -6,7 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from neuromap_pyg.clustering.base import check_cluster_count, check_positive
+from neuromap_pyg._graph.checks import check_positive
+from neuromap_pyg.clustering.base import check_cluster_count
 from neuromap_pyg.clustering.labels import fill_empty_clusters
 
 # Distances held at once: what a CPU's cache holds, and what keeps a GPU busy.

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from neuromap_pyg._graph.convert import to_graph
-from neuromap_pyg.clustering._search.coarse_graph import Level
-from neuromap_pyg.clustering._search.modularity import between_nodes, modularity_of
+from neuromap_pyg._search.coarse_graph import Level
+from neuromap_pyg._search.modularity import between_nodes, modularity_of
 from neuromap_pyg.functional import compute_flow
 from neuromap_pyg.functional._modularity import assortativity, cluster_weights
 

@@ -6,8 +6,8 @@ import torch
 from sklearn.datasets import make_blobs
 from sklearn.neighbors import kneighbors_graph
 
+from neuromap_pyg._search.moves import _rough_slope
 from neuromap_pyg.clustering import Infomap, MapEquationSearch, search_hierarchy, search_modules
-from neuromap_pyg.clustering._search.moves import _rough_slope
 from neuromap_pyg.datasets import lfr_graph, load_graph, read_graph
 from neuromap_pyg.functional import codelength, compute_flow
 from tests.graphs import random_graph

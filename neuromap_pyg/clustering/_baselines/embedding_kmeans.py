@@ -5,6 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from neuromap_pyg._graph.checks import check_positive, check_seed
 from neuromap_pyg._graph.features import times, to_dense, to_features, transposed
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.solvers.subspace import (
@@ -19,13 +20,7 @@ from neuromap_pyg.clustering._baselines.ncut import (
     cluster_directions,
     spectral_embedding,
 )
-from neuromap_pyg.clustering.base import (
-    Clusterer,
-    check_cluster_count,
-    check_positive,
-    check_seed,
-    resolve_device,
-)
+from neuromap_pyg.clustering.base import Clusterer, check_cluster_count, resolve_device
 
 EMBEDDINGS = ("auto", "spectral", "svd", "ssgc")
 _SSGC_ALPHA = 0.05

@@ -4,8 +4,9 @@ import numpy as np
 import scipy.sparse
 from torch import Tensor
 
+from neuromap_pyg._graph.checks import check_positive, check_seed
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg.clustering.base import Clusterer, check_positive, check_seed, linked_adjacency
+from neuromap_pyg.clustering.base import Clusterer, linked_adjacency
 
 
 class Infomap(Clusterer):

@@ -3,12 +3,13 @@
 import numpy as np
 from torch import Tensor
 
+from neuromap_pyg._graph.checks import check_seed
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.runtime.threads import kernel
 from neuromap_pyg._kernels.sparse.weights import kernel_weights, weight_at
-from neuromap_pyg.clustering._search.coarse_graph import adjacency
-from neuromap_pyg.clustering._search.modules import Adjacency
-from neuromap_pyg.clustering.base import Clusterer, check_seed
+from neuromap_pyg._search.coarse_graph import adjacency
+from neuromap_pyg._search.modules import Adjacency
+from neuromap_pyg.clustering.base import Clusterer
 
 # Sums of the same weights in another order must still tie.
 _TIE = 1 - 1e-12

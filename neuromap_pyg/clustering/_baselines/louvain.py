@@ -5,8 +5,9 @@ import math
 import numpy as np
 from torch import Tensor
 
+from neuromap_pyg._graph.checks import check_seed
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg.clustering.base import Clusterer, check_seed, linked_adjacency
+from neuromap_pyg.clustering.base import Clusterer, linked_adjacency
 from neuromap_pyg.functional._modularity import with_loops_doubled
 
 

@@ -7,6 +7,7 @@ import torch
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from neuromap_pyg._graph.checks import check_seed
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.solvers.subspace import leading_eigenpairs
 from neuromap_pyg._kernels.sparse.csr import Csr
@@ -14,7 +15,6 @@ from neuromap_pyg._kernels.sparse.propagate import Propagator
 from neuromap_pyg.clustering.base import (
     Clusterer,
     check_cluster_count,
-    check_seed,
     linked_adjacency,
     resolve_device,
 )

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 
+from neuromap_pyg._graph.checks import check_seed
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.clustering._neural.encoder_fit import (
@@ -22,7 +23,7 @@ from neuromap_pyg.clustering._neural.training import (
     progress_bar,
     to_settings,
 )
-from neuromap_pyg.clustering.base import Clusterer, check_seed, resolve_device
+from neuromap_pyg.clustering.base import Clusterer, resolve_device
 from neuromap_pyg.clustering.labels import labels_of_scores
 from neuromap_pyg.functional import _cluster_losses as cluster_losses
 from neuromap_pyg.functional._cluster_losses import Loss

@@ -5,18 +5,13 @@ import math
 import torch
 from torch import Tensor
 
+from neuromap_pyg._graph.checks import check_positive, check_seed
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.propagate import Propagator
 from neuromap_pyg._kernels.sparse.spmm import spmm
 from neuromap_pyg.clustering._baselines.ncut import cluster_directions, spectral_embedding
-from neuromap_pyg.clustering.base import (
-    Clusterer,
-    check_cluster_count,
-    check_positive,
-    check_seed,
-    resolve_device,
-)
+from neuromap_pyg.clustering.base import Clusterer, check_cluster_count, resolve_device
 from neuromap_pyg.clustering.labels import labels_of_scores
 
 _FLOOR = 1e-10  # its cube is still a normal float32

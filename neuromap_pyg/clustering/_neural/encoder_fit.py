@@ -11,12 +11,12 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
+from neuromap_pyg._graph.checks import check_positive
 from neuromap_pyg._graph.features import Features, is_constant, num_channels, to_dense
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.clustering._neural.checkpoint import Checkpoint
 from neuromap_pyg.clustering._neural.randomness import draw_seed
 from neuromap_pyg.clustering._neural.training import Schedule, Training, to_settings, train
-from neuromap_pyg.clustering.base import check_positive
 from neuromap_pyg.clustering.eigen import structural_features
 from neuromap_pyg.nn.encoders import ENCODERS, Encoder
 

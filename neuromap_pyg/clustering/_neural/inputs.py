@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from neuromap_pyg._graph.checks import check_positive
 from neuromap_pyg._graph.features import Features, is_sparse, to_features
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg.clustering.base import check_cluster_count, check_positive
+from neuromap_pyg.clustering.base import check_cluster_count
 
 
 def checked_counts(exact: Any, cap: Any, num_nodes: int) -> tuple[int | None, int | None]:

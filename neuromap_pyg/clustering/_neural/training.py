@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
+from neuromap_pyg._graph.checks import check_positive
 from neuromap_pyg.clustering._neural.checkpoint import Checkpoint, State
-from neuromap_pyg.clustering.base import check_positive
 
 Settings = TypeVar("Settings")
 

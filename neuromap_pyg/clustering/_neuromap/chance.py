@@ -10,11 +10,11 @@ import torch
 from neuromap_pyg._graph.graph import Graph, Links
 from neuromap_pyg._kernels.runtime.threads import kernel
 from neuromap_pyg._kernels.sparse.weights import weight_at
+from neuromap_pyg._search.coarse_graph import Level
+from neuromap_pyg._search.modularity import between_nodes, leiden, modularity_of
+from neuromap_pyg._search.modules import Adjacency
 from neuromap_pyg.clustering._neural.randomness import draw_seed
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
-from neuromap_pyg.clustering._search.coarse_graph import Level
-from neuromap_pyg.clustering._search.modularity import between_nodes, leiden, modularity_of
-from neuromap_pyg.clustering._search.modules import Adjacency
 from neuromap_pyg.functional._flow import compute_flow
 
 _REWIRED_LINKS, _MAX_REWIRINGS = 1 << 15, 8  # small graphs vary more, and are rewired more often

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
+from neuromap_pyg._graph.checks import check_seed
 from neuromap_pyg._graph.convert import GraphLike, to_single_graph, to_single_links
 from neuromap_pyg._graph.features import Features, features_of
 from neuromap_pyg._graph.graph import Graph
@@ -37,7 +38,7 @@ from neuromap_pyg.clustering._neuromap.fitted.refinement import place_isolated, 
 from neuromap_pyg.clustering._neuromap.fitted.result import Result, encoder_result
 from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering._neuromap.judge import MIN_RICH_CHANNELS
-from neuromap_pyg.clustering.base import Clusterer, check_seed, resolve_device, without_autocast
+from neuromap_pyg.clustering.base import Clusterer, resolve_device, without_autocast
 from neuromap_pyg.functional._flow import FlowSettings, compute_flow
 from neuromap_pyg.functional._map_equation import codelength
 

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from neuromap_pyg._graph.convert import to_graph
+from neuromap_pyg._search.coarse_graph import Level
+from neuromap_pyg._search.modularity import between_nodes, leiden, modularity_of
 from neuromap_pyg.clustering._neuromap.chance import chance_modularity, link_evidence, rewired
-from neuromap_pyg.clustering._search.coarse_graph import Level
-from neuromap_pyg.clustering._search.modularity import between_nodes, leiden, modularity_of
 from neuromap_pyg.functional import compute_flow
 from tests.clustering.neuromap.graphs import nested, random_links, seeded, similarities
 

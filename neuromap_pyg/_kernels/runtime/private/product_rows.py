@@ -13,6 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from neuromap_pyg._kernels.runtime.private.prefetch import emit_prefetch
 from neuromap_pyg._kernels.runtime.threads import kernel
 
 _PREFETCH_BYTES = 4096
@@ -107,9 +108,6 @@ def _sum_rows(typing_context: Any, task: Any, offset: Any, lanes: Any) -> Any:
 
 
 def _prefetch(builder: Any, pointer: Any, num_bytes: int) -> None:
-    int32 = ir.IntType(32)
-    signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
-    prefetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
     start = builder.bitcast(pointer, cgutils.voidptr_t)
     for line in [*range(0, num_bytes, 64), num_bytes - 1]:
-        builder.call(prefetch, [builder.gep(start, [int32(line)]), int32(0), int32(3), int32(1)])
+        emit_prefetch(builder, builder.gep(start, [ir.IntType(32)(line)]))

@@ -6,10 +6,10 @@ from torch.nn.functional import normalize
 
 from neuromap_pyg._graph.features import Features
 from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._search.api import search_modules
 from neuromap_pyg.clustering._neural.randomness import draw_seed
 from neuromap_pyg.clustering._neuromap.embedding.projection import OtherNodes
 from neuromap_pyg.clustering._neuromap.embedding.reduction import fit_reduction
-from neuromap_pyg.clustering._search.estimator import search_modules
 from neuromap_pyg.clustering.labels import labels_of_scores, majority
 from neuromap_pyg.functional._flow import Flow
 from neuromap_pyg.functional._map_equation import codelength

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuromap_pyg.clustering._neuromap.chance import chance_modularity
-from neuromap_pyg.clustering._search.coarse_graph import Level
-from neuromap_pyg.clustering._search.modularity import (
+from neuromap_pyg._search.coarse_graph import Level
+from neuromap_pyg._search.modularity import (
     between_nodes,
     leiden,
     modularity_of,
     weight_inside,
 )
-from neuromap_pyg.clustering._search.modules import TINY
+from neuromap_pyg._search.modules import TINY
+from neuromap_pyg.clustering._neuromap.chance import chance_modularity
 
 
 def groupings(

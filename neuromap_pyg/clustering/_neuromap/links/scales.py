@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr, rel_entr
 
-from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
-from neuromap_pyg.clustering._neuromap.links.groups import best_unions, groups_of, pieces
-from neuromap_pyg.clustering._neuromap.select import select
-from neuromap_pyg.clustering._search.coarse_graph import Level
-from neuromap_pyg.clustering._search.estimator import TOLERANCE
-from neuromap_pyg.clustering._search.modularity import (
+from neuromap_pyg._search.api import TOLERANCE
+from neuromap_pyg._search.coarse_graph import Level
+from neuromap_pyg._search.modularity import (
     between_nodes,
     leiden,
     modularity_of,
 )
-from neuromap_pyg.clustering._search.modules import TINY, xlogx
-from neuromap_pyg.clustering._search.two_level import TwoLevelSearch
+from neuromap_pyg._search.modules import TINY, xlogx
+from neuromap_pyg._search.two_level import TwoLevelSearch
+from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
+from neuromap_pyg.clustering._neuromap.links.groups import best_unions, groups_of, pieces
+from neuromap_pyg.clustering._neuromap.select import select
 
 _NAMING_PRICE = 0.7
 _HARDLY_ANY = 0.07  # a share of the modules, or of the flow between them

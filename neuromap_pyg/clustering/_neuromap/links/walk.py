@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._search.api import search_modules
+from neuromap_pyg._search.coarse_graph import Level
 from neuromap_pyg.clustering._neural.randomness import draw_seed
 from neuromap_pyg.clustering._neuromap.chance import Evidence, chance_modularity, link_evidence
 from neuromap_pyg.clustering._neuromap.cluster_count import head_candidate
@@ -18,8 +20,6 @@ from neuromap_pyg.clustering._neuromap.select import (
     Candidate,
     modularity_on,
 )
-from neuromap_pyg.clustering._search.coarse_graph import Level
-from neuromap_pyg.clustering._search.estimator import search_modules
 from neuromap_pyg.clustering.eigen import structural_features
 from neuromap_pyg.functional._flow import Flow
 

@@ -6,6 +6,7 @@ Heavily mixed communities cost more bits than one module, or than fragments.
 from dataclasses import replace
 
 from neuromap_pyg._kernels.runtime.threads import array
+from neuromap_pyg._search.modularity import between_nodes, leiden
 from neuromap_pyg.clustering._neuromap.cluster_count import FEW
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.links.groups import pieces
@@ -15,7 +16,6 @@ from neuromap_pyg.clustering._neuromap.select import (
     assortativity_on,
     select,
 )
-from neuromap_pyg.clustering._search.modularity import between_nodes, leiden
 from neuromap_pyg.functional._flow import compute_flow
 from neuromap_pyg.functional._modularity import cluster_weights, modularity
 

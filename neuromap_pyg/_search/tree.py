@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from neuromap_pyg.clustering._search.coarse_graph import Level, compact
-from neuromap_pyg.clustering._search.combine import ROUNDING
-from neuromap_pyg.clustering._search.modules import xlogx
-from neuromap_pyg.clustering._search.two_level import TwoLevelSearch
+from neuromap_pyg._search.coarse_graph import Level, compact
+from neuromap_pyg._search.combine import ROUNDING
+from neuromap_pyg._search.modules import xlogx
+from neuromap_pyg._search.two_level import TwoLevelSearch
 
 _MAX_ROUNDS = 6
 # A new level that adds less than this share to the codelength may pay once the others adapt.

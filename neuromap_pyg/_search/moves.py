@@ -7,7 +7,7 @@ import numpy as np
 
 from neuromap_pyg._kernels.runtime.threads import kernel
 from neuromap_pyg._kernels.sparse.weights import weight_at
-from neuromap_pyg.clustering._search.modules import (
+from neuromap_pyg._search.modules import (
     TINY,
     Adjacency,
     Module,

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from neuromap_pyg.clustering._search.coarse_graph import Level, compact
-from neuromap_pyg.clustering._search.modules import Partition, xlogx
+from neuromap_pyg._search.coarse_graph import Level, compact
+from neuromap_pyg._search.modules import Partition, xlogx
 
 ROUNDING = 1e-11
 

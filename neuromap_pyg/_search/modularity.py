@@ -6,9 +6,9 @@ import numpy as np
 
 from neuromap_pyg._kernels.runtime.threads import kernel
 from neuromap_pyg._kernels.sparse.weights import weight_at
-from neuromap_pyg.clustering._search.coarse_graph import Level, compact
-from neuromap_pyg.clustering._search.contraction import permutation
-from neuromap_pyg.clustering._search.modules import (
+from neuromap_pyg._search.coarse_graph import Level, compact
+from neuromap_pyg._search.contraction import permutation
+from neuromap_pyg._search.modules import (
     ANYWHERE,
     MODULE,
     Adjacency,

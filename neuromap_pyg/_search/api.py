@@ -7,84 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.checks import is_integer
-from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._graph.checks import check_positive, check_seed, is_integer
 from neuromap_pyg._kernels.runtime.threads import array, run_ranges
-from neuromap_pyg.clustering._search.coarse_graph import Level, compact
-from neuromap_pyg.clustering._search.tree import best_tree
-from neuromap_pyg.clustering._search.two_level import TwoLevelSearch
-from neuromap_pyg.clustering.base import Clusterer, check_positive, check_seed
-from neuromap_pyg.functional._flow import Flow, compute_flow
+from neuromap_pyg._search.coarse_graph import Level, compact
+from neuromap_pyg._search.tree import best_tree
+from neuromap_pyg._search.two_level import TwoLevelSearch
+from neuromap_pyg.functional._flow import Flow
 
 TOLERANCE = 1e-3
-
-
-class MapEquationSearch(Clusterer):
-    """The hard partition with the shortest `codelength`, by node moves, merges and splits.
-
-    It minimises the `map equation <https://arxiv.org/abs/0707.0609>`__ as Infomap does, with cycles
-    after the `Leiden method <https://arxiv.org/abs/1810.08473>`__. It follows weights and
-    direction, ignores features, and runs on the CPU in O(N + E) memory.
-
-    Args:
-        markov_time: Above 1 it favours fewer, larger clusters.
-        teleportation: As in `compute_flow`.
-        teleport_to: As in `compute_flow`.
-        recorded: As in `compute_flow`.
-        hierarchy: Whether to search for `modules within modules <https://arxiv.org/abs/1010.0431>`__.
-        trials: Independent searches, on `torch.get_num_threads()` threads; the best is kept.
-        tolerance: Stop once a cycle saves less than this share of the codelength.
-        seed: Fixes the result, whatever the number of threads.
-
-    Attributes:
-        levels_: The assignments, finest first, as `codelength` takes them: the nodes' modules [N],
-            then each module's parent. `labels_` is the first, and without `hierarchy` the only one.
-        codelength_: Of `levels_`, in bits.
-
-    Example:
-        >>> import networkx as nx
-        >>> round(MapEquationSearch().fit(nx.ring_of_cliques(4, 5)).codelength_, 3)
-        2.946
-    """
-
-    levels_: list[Tensor]
-    codelength_: float
-
-    def __init__(
-        self,
-        *,
-        markov_time: float = 1.0,
-        teleportation: float = 0.15,
-        teleport_to: str = "links",
-        recorded: bool = False,
-        hierarchy: bool = False,
-        trials: int = 1,
-        tolerance: float = TOLERANCE,
-        seed: int = 0,
-    ) -> None:
-        self.markov_time = markov_time
-        self.teleportation = teleportation
-        self.teleport_to = teleport_to
-        self.recorded = recorded
-        self.hierarchy = hierarchy
-        self.trials = trials
-        self.tolerance = tolerance
-        self.seed = seed
-
-    @torch.no_grad()
-    def _cluster(self, graph: Graph, x: Tensor | None) -> Tensor:
-        flow = compute_flow(
-            graph if graph.device.type == "cpu" else graph.to("cpu"),
-            teleportation=self.teleportation,
-            teleport_to=self.teleport_to,
-            recorded=self.recorded,
-            markov_time=self.markov_time,
-        )
-        levels, self.codelength_ = _search(
-            flow, None, self.trials, self.tolerance, self.seed, hierarchy=self.hierarchy
-        )
-        self.levels_ = [level.to(graph.device) for level in levels]
-        return self.levels_[0]
 
 
 def search_modules(
@@ -112,7 +42,7 @@ def search_modules(
         >>> search_modules(compute_flow(nx.ring_of_cliques(4, 5))).bincount()
         tensor([5, 5, 5, 5])
     """
-    levels, _ = _search(flow, labels, trials, tolerance, seed, hierarchy=False)
+    levels, _ = search_levels(flow, labels, trials, tolerance, seed, hierarchy=False)
     return levels[0]
 
 
@@ -140,11 +70,11 @@ def search_hierarchy(
         >>> [len(level) for level in search_hierarchy(compute_flow(nx.ring_of_cliques(30, 5)))]
         [150, 30]
     """
-    levels, _ = _search(flow, labels, trials, tolerance, seed, hierarchy=True)
+    levels, _ = search_levels(flow, labels, trials, tolerance, seed, hierarchy=True)
     return levels
 
 
-def _search(
+def search_levels(
     flow: Flow, labels: Tensor | None, trials: int, tolerance: float, seed: int, *, hierarchy: bool
 ) -> tuple[list[Tensor], float]:
     """The best trial's levels, and its codelength summed over the graphs."""

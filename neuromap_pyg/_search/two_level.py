@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neuromap_pyg.clustering._search.coarse_graph import Level, compact
-from neuromap_pyg.clustering._search.combine import ROUNDING, better, merged_where_shorter, mixed
-from neuromap_pyg.clustering._search.contraction import adopt_labels, permutation
-from neuromap_pyg.clustering._search.modules import ANYWHERE, TINY, Partition
-from neuromap_pyg.clustering._search.moves import move_nodes
+from neuromap_pyg._search.coarse_graph import Level, compact
+from neuromap_pyg._search.combine import ROUNDING, better, merged_where_shorter, mixed
+from neuromap_pyg._search.contraction import adopt_labels, permutation
+from neuromap_pyg._search.modules import ANYWHERE, TINY, Partition
+from neuromap_pyg._search.moves import move_nodes
 
 _MAX_CYCLES = 100
 # Modules change in size too, which no link reports. So each cycle takes this share of a node's

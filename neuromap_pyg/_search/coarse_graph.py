@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from neuromap_pyg._kernels.runtime.threads import array
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.weights import kernel_weights
-from neuromap_pyg.clustering._search.contraction import contract_links, set_costs, sum_modules
-from neuromap_pyg.clustering._search.modules import MODULE, Adjacency, Partition, xlogx
+from neuromap_pyg._search.contraction import contract_links, set_costs, sum_modules
+from neuromap_pyg._search.modules import MODULE, Adjacency, Partition, xlogx
 from neuromap_pyg.functional._flow import Flow
 
 
