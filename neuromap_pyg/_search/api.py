@@ -14,15 +14,13 @@ from neuromap_pyg._search.tree import best_tree
 from neuromap_pyg._search.two_level import TwoLevelSearch
 from neuromap_pyg.functional._flow import Flow
 
-TOLERANCE = 1e-3
-
 
 def search_modules(
     flow: Flow,
     labels: Tensor | None = None,
     *,
     trials: int = 1,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
     seed: int = 0,
 ) -> Tensor:
     """`MapEquationSearch` for the `map equation <https://arxiv.org/abs/0707.0609>`__ of a flow.
@@ -51,7 +49,7 @@ def search_hierarchy(
     labels: Tensor | None = None,
     *,
     trials: int = 1,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
     seed: int = 0,
 ) -> list[Tensor]:
     """As `search_modules`, but for `modules within modules <https://arxiv.org/abs/1010.0431>`__.
@@ -75,12 +73,18 @@ def search_hierarchy(
 
 
 def search_levels(
-    flow: Flow, labels: Tensor | None, trials: int, tolerance: float, seed: int, *, hierarchy: bool
+    flow: Flow,
+    labels: Tensor | None,
+    trials: int,
+    tolerance: float | None,
+    seed: int,
+    *,
+    hierarchy: bool,
 ) -> tuple[list[Tensor], float]:
     """The best trial's levels, and its codelength summed over the graphs."""
     if not isinstance(flow, Flow):
         raise TypeError(f"flow must come from compute_flow, but is a {type(flow).__name__}")
-    if not 0 <= tolerance < math.inf:
+    if tolerance is not None and not 0 <= tolerance < math.inf:
         raise ValueError(f"tolerance must be finite and non-negative, not {tolerance!r}")
     trials, seed, device = check_positive(trials, "trials"), check_seed(seed), flow.device
     flow = flow if device.type == "cpu" else flow.to("cpu")

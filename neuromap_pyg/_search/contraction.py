@@ -1,92 +1,106 @@
-"""Contract modules into nodes and carry a partition back."""
+"""Sum nodes into modules and links into the links between them."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from neuromap_pyg._kernels.runtime.threads import kernel
+from neuromap_pyg._kernels.runtime.private.subroutine import subroutine
+from neuromap_pyg._kernels.runtime.threads import kernel, run_ranges, split_rows
 from neuromap_pyg._kernels.sparse.weights import weight_at
-from neuromap_pyg._search.modules import (
-    TINY,
-    Adjacency,
-    count_in,
-    jumps_between,
-    module_cost,
-)
+from neuromap_pyg._search.adjacency import Adjacency, prefetch_at_neighbors, prefetch_rows_after
+from neuromap_pyg._search.link_sums import LinkSums, add_link, new_link_sums, slots_for, take_sum
+
+LINK_COST = 16  #: what a visit to a link takes, in the multiply-adds that `split_rows` counts
+
+
+class _Members(NamedTuple):
+    nodes: np.ndarray  #: sorted by parent
+    ptr: np.ndarray  #: [parents + 1]: where each one's nodes start
+    link_ptr: np.ndarray  #: [parents + 1]: the links of the parents before each
+
+
+def contract_links(links: Adjacency, parent: np.ndarray, count: int) -> Adjacency:
+    """The summed links between the `count` parents of the nodes."""
+    members = _members(links, parent, count)
+    room = np.zeros(count + 1, np.int64)
+    np.minimum(np.diff(members.link_ptr), count).cumsum(out=room[1:])
+    start, stop = np.empty((2, count), np.uint64)
+    coarse = Adjacency(start, stop, np.empty(room[-1] + 1, np.uint32), np.empty(room[-1] + 2))
+    bounds = split_rows(members.link_ptr, LINK_COST)
+    run_ranges(_contract_rows, bounds, links, parent, members, room, coarse)
+    return coarse
 
 
 @kernel
-def sum_modules(
-    links: Adjacency, nodes: np.ndarray, labels: np.ndarray, modules: np.ndarray, loops_count: bool
-) -> None:
-    """Add the nodes up into zeroed `modules`; `loops_count` if their exits include self-loops."""
-    for i in range(len(nodes)):
-        node, label = nodes[i], labels[i]
-        module = modules[label]
-        inside = jumps_between(node, module)
-        for entry in range(links.ptr[i], links.ptr[i + 1]):
-            j = links.col[entry]
-            counts = (labels[j] == label) & (loops_count | (j != i))
-            inside += counts * 0.5 * weight_at(links.weight, entry)
-        module.flow += node.flow
-        module.exit += node.exit - inside
-        module.enter += node.enter - inside
-        count_in(module, node, 1)
-    set_costs(modules)
-
-
-@kernel
-def set_costs(modules: np.ndarray) -> None:
-    for module in modules:
-        module.cost = module_cost(module)
-
-
-@kernel
-def permutation(count: int, seed: int) -> np.ndarray:
-    """Fisher and Yates' shuffle on Knuth's generator: unlike NumPy's, it will never change."""
-    order, state = np.empty(count, np.uint32), np.uint64(seed)
-    for i in range(count):
-        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        swap = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
-        order[i] = order[swap]
-        order[swap] = i
-    return order
-
-
-@kernel
-def contract_links(links: Adjacency, parent: np.ndarray, count: int, coarse: Adjacency) -> None:
-    """Write to `coarse` the summed links between the `count` parents of the nodes."""
-    # Each parent's nodes, as a linked list that ends in `end`.
-    end = len(parent)
-    first_member, next_member = np.full(count, end, np.uint32), np.empty(end, np.uint32)
-    for i in range(end - 1, -1, -1):
-        next_member[i] = first_member[parent[i]]
-        first_member[parent[i]] = i
-
-    sums, size = np.zeros(count), np.uint64(0)
-    coarse.ptr[0] = 0
+def _members(links: Adjacency, parent: np.ndarray, count: int) -> _Members:
+    ptr, link_ptr = np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64)
+    for i in range(len(parent)):
+        ptr[parent[i]] += 1
+        link_ptr[parent[i] + 1] += np.int64(links.stop[i] - links.start[i])
     for row in range(count):
-        i = first_member[row]
-        while i != end:
-            for entry in range(links.ptr[i], links.ptr[i + 1]):
-                other = parent[links.col[entry]]
-                if other != row:
-                    coarse.col[size] = other
-                    size += np.uint64(sums[other] == 0.0)
-                    sums[other] += weight_at(links.weight, entry) + TINY
-            i = next_member[i]
-        coarse.ptr[row + 1] = size
-        for entry in range(coarse.ptr[row], size):
-            coarse.weight[entry] = sums[coarse.col[entry]]
-            sums[coarse.col[entry]] = 0.0
+        ptr[row + 1] += ptr[row]
+        link_ptr[row + 1] += link_ptr[row]
+    nodes = np.empty(len(parent), np.uint32)
+    for i in range(len(parent) - 1, -1, -1):
+        ptr[parent[i]] -= 1
+        nodes[ptr[parent[i]]] = i
+    return _Members(nodes, ptr, link_ptr)
+
+
+@kernel
+def _contract_rows(
+    first: int,
+    last: int,
+    links: Adjacency,
+    parent: np.ndarray,
+    members: _Members,
+    room: np.ndarray,
+    coarse: Adjacency,
+) -> None:
+    """Write the rows from `first` to `last` one after another, from the place `room[first]` on."""
+    longest = 0
+    for row in range(first, last):
+        longest = max(longest, room[row + 1] - room[row])
+    table, size = new_link_sums(longest + 1), np.uint64(room[first])
+    for row in range(first, last):
+        count = _sum_members(
+            links, parent, members, row, slots_for(room[row + 1] - room[row] + 1), table
+        )
+        take_sum(table, 0)  # the links inside
+        coarse.start[row] = size
+        for place in range(np.uint64(1), count):
+            coarse.col[size], coarse.weight[size] = take_sum(table, place)
+            size += np.uint64(1)
+        coarse.stop[row] = size
+
+
+@subroutine
+def _sum_members(
+    links: Adjacency, parent: np.ndarray, members: _Members, row: int, slots: int, table: LinkSums
+) -> np.uint64:
+    """Fill `table` with the links from one parent to each, itself first, and count those."""
+    count = add_link(table, slots, np.uint64(0), np.uint32(row), 0.0)
+    for member in range(members.ptr[row], members.ptr[row + 1]):
+        prefetch_at_neighbors(links, prefetch_rows_after(links, members.nodes, member), parent)
+        i = members.nodes[member]
+        for entry in range(links.start[i], links.stop[i]):
+            other = parent[links.col[entry]]
+            count = add_link(table, slots, count, other, weight_at(links.weight, entry))
+    return count
 
 
 @kernel
 def adopt_labels(
-    links: Adjacency, new_labels: np.ndarray, labels: np.ndarray, slack: np.ndarray
+    links: Adjacency,
+    parent: np.ndarray,
+    parent_labels: np.ndarray,
+    labels: np.ndarray,
+    slack: np.ndarray,
 ) -> None:
-    """Take over `new_labels`, and wake the nodes that changed and those they left behind."""
+    """Take over the parents' labels, and wake the nodes that changed and those they left behind."""
     for i in range(len(labels)):
-        label = new_labels[i]
+        label = parent_labels[parent[i]]
         if label != labels[i]:
             labels[i], slack[i] = label, 0.0
-            for entry in range(links.ptr[i], links.ptr[i + 1]):
+            for entry in range(links.start[i], links.stop[i]):
                 slack[links.col[entry]] -= weight_at(links.weight, entry)

@@ -1,4 +1,4 @@
-"""The records that the search's kernels share, and what a node's visit does with them.
+"""The records that the search's kernels share.
 
 A node, a module and a contracted module are the same record. Up to a constant the codelength, in
 nats, is Σ f(index_rates) + Σ module.cost with f(x) = x ln x. A two-level search has one group of
@@ -9,37 +9,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neuromap_pyg._kernels.runtime.private.subroutine import subroutine
 from neuromap_pyg._kernels.runtime.threads import kernel
-from neuromap_pyg._kernels.sparse.weights import weight_at
+from neuromap_pyg._search.logarithm import x_log_x
 
+_CACHE_LINE = 64
 MODULE = np.dtype(
-    [
-        ("flow", "f8"),
-        ("exit", "f8"),
-        ("enter", "f8"),
-        ("source", "f8"),  # recorded teleportation's t and v
-        ("target", "f8"),
-        ("cost", "f8"),
-        ("link", "f8"),  # scratch, zero between visits: the flow to and from the visited node
-        ("size", "i4"),  # in nodes of the finest level
-        ("group", "u4"),
-    ],
+    {
+        "names": ["flow", "exit", "enter", "source", "target", "cost", "size", "group"],
+        # `source` and `target` are recorded teleportation's t and v; `size` counts the leaves.
+        "formats": ["f8", "f8", "f8", "f8", "f8", "f8", "i8", "i8"],
+    },
     align=True,
 )
 Module = Any  #: a `MODULE` record, as kernels see it
 
-#: Added to each weight, so that a sum of zero means "no link yet".
 TINY = 1e-300
-#: As `enclosing`: nodes may join any module.
-ANYWHERE = np.empty(0, np.uint32)
-
-
-class Adjacency(NamedTuple):
-    """Symmetric links in CSR form. Unsigned ids spare Numba its test for negative ones."""
-
-    ptr: np.ndarray  #: uint64
-    col: np.ndarray  #: uint32
-    weight: np.ndarray  #: float64, for `weight_at`
 
 
 class Partition(NamedTuple):
@@ -47,74 +32,86 @@ class Partition(NamedTuple):
     modules: np.ndarray  #: records, shared by all contractions of a level; some are empty
     index_rates: np.ndarray  #: [groups]: the rate at which each group's index codebook is used
 
+    def used(self) -> np.ndarray:
+        """The rows of `modules` that hold nodes."""
+        return _mark(self.labels, len(self.modules)).nonzero()[0]
+
     def num_modules(self) -> int:
-        return int(np.count_nonzero(self.modules["size"]))
+        return int(np.count_nonzero(_mark(self.labels, len(self.modules))))
 
     def contracted(self, parent: np.ndarray, count: int) -> "Partition":
         """The same modules, of `count` contracted nodes; `parent` maps today's nodes to them."""
-        labels = np.empty(count, np.uint32)
-        labels[parent] = self.labels
-        return self._replace(labels=labels)
+        return self._replace(labels=_scatter(self.labels, parent, count))
+
+    def overwrite(self, other: "Partition") -> None:
+        """Become `other`, which unites some of these modules, in rows that these had."""
+        row = np.empty(len(other.modules), np.uint32)
+        row[other.labels] = self.labels
+        used = other.used()
+        mine, theirs = (each.modules.view("8i8") for each in (self, other))  # quicker to index
+        mine[self.labels] = 0
+        mine[row[used]] = theirs[used]
+        self.labels[:], self.index_rates[:] = row[other.labels], other.index_rates
 
     def costs(self) -> np.ndarray:
         """Each group's codelength in nats, up to a constant."""
-        inner = np.bincount(self.modules["group"], self.modules["cost"], len(self.index_rates))
+        used = self.used()
+        group, cost = self.modules["group"][used], self.modules["cost"][used]
+        inner = np.bincount(group, cost, len(self.index_rates))
         return inner + xlogx(self.index_rates)
 
     def cost(self) -> float:
         return self.costs().sum()
 
 
+def new_modules(count: int) -> np.ndarray:
+    """Uninitialised records, each within one cache line."""
+    memory = np.empty((count + 1) * MODULE.itemsize, np.uint8)
+    return np.ndarray(count, MODULE, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
+def empty_modules(count: int) -> np.ndarray:
+    modules = new_modules(count)
+    modules.view(np.uint8).fill(0)
+    return modules
+
+
 @kernel
+def _mark(labels: np.ndarray, count: int) -> np.ndarray:
+    is_used = np.zeros(count, np.bool_)
+    for label in labels:
+        is_used[label] = True
+    return is_used
+
+
+@kernel
+def _scatter(labels: np.ndarray, parent: np.ndarray, count: int) -> np.ndarray:
+    scattered = np.empty(count, np.uint32)
+    for i in range(len(labels)):
+        scattered[parent[i]] = labels[i]
+    return scattered
+
+
 def xlogx(x: Any) -> Any:
     """Of a number or an array."""
     return x * np.log(np.maximum(x, TINY))
 
 
-@kernel
+@subroutine
 def module_cost(module: Module) -> float:
-    return xlogx(module.flow + module.exit) - xlogx(module.exit) - xlogx(module.enter)
+    return x_log_x(module.flow + module.exit) - x_log_x(module.exit) - x_log_x(module.enter)
 
 
-@kernel
+@subroutine
 def jumps_between(node: Module, module: Module) -> float:
     """The flow that teleports from either to the other."""
     return node.source * module.target + node.target * module.source
 
 
-@kernel
+@subroutine
 def count_in(module: Module, node: Module, sign: int) -> None:
     """Add or take away what does not depend on the links between them."""
     module.size += sign * node.size
     module.source += sign * node.source
     module.target += sign * node.target
     module.group = node.group
-
-
-@kernel(inline="always")
-def sum_links(
-    links: Adjacency, i: int, partition: Partition, enclosing: np.ndarray, near: np.ndarray
-) -> np.uint64:
-    """Add node i's links to the `link` of the modules at their ends, and list those in `near`.
-
-    The list leaves out the node's own module, and its length is returned. Given labels as
-    `enclosing`, only the links inside the node's label count.
-    """
-    partition.modules[partition.labels[i]].link = TINY  # as if listed already
-    count = np.uint64(0)
-    for entry in range(links.ptr[i], links.ptr[i + 1]):
-        j = links.col[entry]
-        if j != i and (len(enclosing) == 0 or enclosing[j] == enclosing[i]):
-            label = partition.labels[j]
-            module = partition.modules[label]
-            near[count] = label
-            count += np.uint64(module.link == 0.0)
-            module.link += weight_at(links.weight, entry) + TINY
-    return count
-
-
-@kernel
-def next_empty(modules: np.ndarray, label: int) -> int:
-    while modules[label].size > 0:
-        label = (label + 1) % len(modules)
-    return label

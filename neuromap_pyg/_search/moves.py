@@ -1,182 +1,232 @@
-"""Move nodes between modules while that shortens the map equation."""
+"""Move nodes between modules while that improves the objective.
 
-import math
+Nodes wait in a queue, and are visited in batches. All threads propose moves for a batch; then one
+takes them in order, each only if it still is an improvement. Batches do not depend on the number of
+threads, so neither does the result.
+
+A visit leaves a node with slack: the weight of its links whose other ends may move before it is
+worth another visit.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
+from neuromap_pyg._kernels.runtime.private.prefetch import prefetch
+from neuromap_pyg._kernels.runtime.private.subroutine import subroutine
+from neuromap_pyg._kernels.runtime.team import (
+    Team,
+    claim,
+    finish,
+    is_dismissed,
+    is_finished,
+    offer,
+    run_team,
+)
 from neuromap_pyg._kernels.runtime.threads import kernel
 from neuromap_pyg._kernels.sparse.weights import weight_at
-from neuromap_pyg._search.modules import (
-    TINY,
-    Adjacency,
-    Module,
-    Partition,
-    count_in,
-    jumps_between,
-    module_cost,
-    next_empty,
-    sum_links,
-    xlogx,
+from neuromap_pyg._search.adjacency import prefetch_at_neighbors, prefetch_rows_after
+from neuromap_pyg._search.coarse_graph import Level
+from neuromap_pyg._search.link_sums import LinkSums, new_link_sums
+from neuromap_pyg._search.modules import Partition
+from neuromap_pyg._search.objectives import move_if_better
+from neuromap_pyg._search.proposals import (
+    IN_BATCH,
+    NEW_MODULE,
+    STAY,
+    VISIT,
+    Problem,
+    Visit,
+    module_of,
+    propose_moves,
 )
 
-_MAX_SWEEPS = 30
-_NEW_MODULE = -1
-# A node is visited again once links of this share of its lead over the next module have moved.
-_SLACK_PER_NAT = 0.15
-# How far `_rough_rise` may be off, in nats per unit of the node's exit and enter flow.
-_ROUGHNESS = 0.02 * math.log(2)
-
-_FAST = {"contract", "nnan", "ninf", "nsz"}
-_MANTISSAS = 1 + (np.arange(512) + 0.5) / 512
-_SLOPE_OFFSETS = 1 + np.log(_MANTISSAS) - (_MANTISSAS + 1022) * math.log(2)
+_MAX_VISITS_PER_NODE = 30
+_BATCHES_PER_SWEEP, _MAX_BATCH = 64, 2048
+_LINKS_PER_CLAIM, _MAX_CLAIM = 512, 64
+_CURSORS = np.dtype(
+    [("head", "u8"), ("tail", "u8"), ("empty", "i8"), ("last_node", "u4")], align=True
+)
 
 
-class _Rates(NamedTuple):
-    """What a module would hold after a move."""
-
-    flow: float
-    exit: float
-    enter: float
+class _Batch(NamedTuple):
+    visits: np.ndarray  #: `VISIT` records
+    claim_size: int  #: how many a thread takes at once
+    most_links: int  #: of any node
 
 
-@kernel(fastmath=_FAST)
-def move_nodes(
-    links: Adjacency,
-    nodes: np.ndarray,
-    partition: Partition,
-    order: np.ndarray,
-    slack: np.ndarray,
-    enclosing: np.ndarray,
-    teleports: bool,
+class _Queue(NamedTuple):
+    """The nodes without slack, in a ring whose length is a power of two."""
+
+    ring: np.ndarray
+    slack: np.ndarray
+    cursors: np.ndarray  #: one `_CURSORS` record
+
+
+def move_nodes(level: Level, partition: Partition, order: np.ndarray, slack: np.ndarray) -> None:
+    """Visit the nodes without `slack`, first in `order`. Writes `partition` and `slack`."""
+    _run(level, partition, order, slack, enclosing=np.empty(0, np.uint32))
+
+
+def linked_parts(level: Level, labels: np.ndarray, order: np.ndarray) -> Partition:
+    """Of the modules `labels`. In one sweep, lone nodes join parts of their module."""
+    parts = level.singletons()
+    _run(level, parts, order, np.zeros(len(level)), enclosing=labels)
+    return parts
+
+
+def _run(
+    level: Level, partition: Partition, order: np.ndarray, slack: np.ndarray, enclosing: np.ndarray
 ) -> None:
-    """Visit the nodes without `slack` in `order` until none moves. Writes `partition` and `slack`.
+    problem = Problem(level.objective, level.links, level.nodes, partition, enclosing)
+    visits = np.empty(min(len(level) // _BATCHES_PER_SWEEP + 1, _MAX_BATCH), VISIT)
+    claim_size = min(_LINKS_PER_CLAIM * len(level) // (level.link_counts.total + 1) + 1, _MAX_CLAIM)
+    batch = _Batch(visits, claim_size, level.link_counts.most)
+    queue = _Queue(np.empty(1 << len(level).bit_length(), np.uint32), slack, np.zeros(1, _CURSORS))
+    run_team(_take_part, level.link_counts.total, problem, batch, queue, order)
 
-    Candidates are ranked roughly; the best is taken only if the exact codelength falls. Given
-    labels as `enclosing`, one sweep refines them: lone nodes join modules inside their label.
-    """
-    labels, modules, index_rates = partition.labels, partition.modules, partition.index_rates
-    refining = len(enclosing) > 0
-    near = np.empty(len(nodes) + 2, np.uint32)
-    empty, previous = 0, order[0]
-    for _ in range(1 if refining else _MAX_SWEEPS):
-        settled = True
-        for i in order:
-            if slack[i] > 0.0:
-                continue
-            node, home = nodes[i], modules[labels[i]]
-            alone = home.size == node.size
-            if refining and not alone:
-                continue
-            count = sum_links(links, i, partition, enclosing, near)
-            inside = home.link
-            if teleports:
-                inside += jumps_between(node, home) - jumps_between(node, node)
-                # Jumps join all nodes; one module that no link leads to stands for the rest.
-                allowed = not refining or enclosing[previous] == enclosing[i]
-                if allowed and nodes[previous].group == node.group:
-                    near[count] = labels[previous]
-                    count += np.uint64(modules[labels[previous]].link == 0.0)
-                previous = i
-            home.link = 0.0
-            if alone and count == 0:
-                slack[i] = TINY
-                continue
 
-            index_slope = _rough_slope(index_rates[node.group])
-            stay = node.cost
-            if not alone:
-                stay = _rough_rise(_without(home, node, inside), node, inside, index_slope)
-            choice, joined, best, second = _rank(node, alone, modules, near[:count], index_slope)
-            slack[i] = _SLACK_PER_NAT * abs(best - stay) + TINY
-            if best > stay + _ROUGHNESS * (node.exit + node.enter):
-                continue
+@kernel
+def _take_part(
+    team: Team, leads: bool, problem: Problem, batch: _Batch, queue: _Queue, order: np.ndarray
+) -> None:
+    table = new_link_sums(batch.most_links + 2)
+    if leads:
+        _lead(team, problem, batch, table, queue, order, np.empty(len(batch.visits), np.uint32))
+    else:
+        while not is_dismissed(team):
+            _propose_some(team, problem, batch, table)
 
-            if choice == _NEW_MODULE:
-                choice = empty = next_empty(modules, empty)
-            if not _move_if_shorter(node, home, inside, modules[choice], joined, index_rates):
-                continue
-            labels[i], settled = choice, False
-            if not refining:
-                slack[i] = _SLACK_PER_NAT * (min(second, stay) - best) + TINY
-                for entry in range(links.ptr[i], links.ptr[i + 1]):
-                    j = links.col[entry]
-                    slack[j] -= (labels[j] != choice) * weight_at(links.weight, entry)
-        if settled:
+
+@subroutine
+def _lead(
+    team: Team,
+    problem: Problem,
+    batch: _Batch,
+    table: LinkSums,
+    queue: _Queue,
+    order: np.ndarray,
+    movers: np.ndarray,
+) -> None:
+    for k in range(len(order)):
+        prefetch(queue.slack, order[min(k + 32, len(order) - 1)])
+        _push_if(queue, order[k], queue.slack[order[k]] <= 0.0)
+    cursors, num_movers = queue.cursors[0], 0
+    while cursors.head < _MAX_VISITS_PER_NODE * len(order):
+        visits = batch.visits[: min(len(batch.visits), np.int64(cursors.tail - cursors.head))]
+        _pop_into(visits, queue, problem.partition.labels)
+        offer(team, len(visits))
+        if len(problem.enclosing) == 0:
+            _wake_neighbors(problem, queue, movers[:num_movers])  # while the others start
+        while not is_finished(team):
+            _propose_some(team, problem, batch, table)
+        num_movers = _commit(problem, queue, visits, movers)
+        if num_movers == 0 and cursors.head == cursors.tail:
             break
 
 
-@kernel(fastmath=_FAST, inline="always")
-def _rank(
-    node: Module, alone: bool, modules: np.ndarray, candidates: np.ndarray, index_slope: float
-) -> tuple[int, float, float, float]:
-    """The best module, the flow between it and `node`, its rise, and the next best's rise."""
-    choice, joined = _NEW_MODULE, 0.0
-    best, second = (1e300 if alone else node.cost), 1e300
-    for label in candidates:
-        other = modules[label]
-        link = other.link + jumps_between(node, other)
-        other.link = 0.0
-        rise = _rough_rise(other, node, link, index_slope)
-        second = min(second, max(rise, best))
-        if rise < best:
-            choice, joined, best = label, link, rise
-    return choice, joined, best, second
+@subroutine
+def _propose_some(team: Team, problem: Problem, batch: _Batch, table: LinkSums) -> None:
+    start, stop = claim(team, batch.claim_size)
+    if start < stop:
+        propose_moves(problem, batch.visits[start:stop], table)
+        finish(team, stop - start)
 
 
-@kernel(fastmath=_FAST)
-def _move_if_shorter(
-    node: Module, home: Module, inside: float, other: Module, joined: float, index_rates: np.ndarray
-) -> bool:
-    """`inside` and `joined` are the flows between the node and the two modules."""
-    rest = _without(home, node, inside)
-    union = _Rates(
-        other.flow + node.flow, other.exit + node.exit - joined, other.enter + node.enter - joined
-    )
-    rest_cost, union_cost = module_cost(rest), module_cost(union)
-    rate = index_rates[node.group]
-    new_rate = rate + inside - joined
-    change = union_cost - other.cost + rest_cost - home.cost
-    change += xlogx(new_rate) - xlogx(rate)
-    if change >= -1e-9 * (node.exit + node.enter) - 1e-15:
+@subroutine
+def _push_if(queue: _Queue, i: int, condition: bool) -> None:
+    cursors = queue.cursors[0]
+    queue.ring[cursors.tail & np.uint64(len(queue.ring) - 1)] = i
+    cursors.tail += np.uint64(condition)
+
+
+@subroutine
+def _pop_into(visits: np.ndarray, queue: _Queue, labels: np.ndarray) -> None:
+    cursors = queue.cursors[0]
+    for visit in visits:
+        visit.before = cursors.last_node
+        visit.node = cursors.last_node = queue.ring[cursors.head & np.uint64(len(queue.ring) - 1)]
+        cursors.head += np.uint64(1)
+        labels[visit.node] |= IN_BATCH
+
+
+@subroutine
+def _commit(problem: Problem, queue: _Queue, visits: np.ndarray, movers: np.ndarray) -> int:
+    """Make the proposed moves that still improve, list their nodes in `movers`, and count them."""
+    labels, modules = problem.partition.labels, problem.partition.modules
+    wanted = np.uint64(0)
+    for k, visit in enumerate(visits):
+        labels[visit.node] = module_of(labels, visit.node)
+        queue.slack[visit.node] = visit.slack
+        movers[wanted] = k
+        wanted += np.uint64(visit.choice != STAY)
+    count, last = 0, np.int64(wanted) - 1
+    for k in range(last + 1):
+        upcoming = visits[movers[min(k + 8, last)]]
+        prefetch(problem.nodes, upcoming.node)
+        prefetch(modules, labels[upcoming.node])
+        prefetch(modules, upcoming.choice)
+        visit = visits[movers[k]]
+        movers[count] = visit.node
+        count += _move(problem, queue, visit)
+    return count
+
+
+@subroutine
+def _move(problem: Problem, queue: _Queue, visit: Visit) -> bool:
+    labels, modules, index_rates = problem.partition
+    i, choice = visit.node, np.uint32(visit.choice)
+    node, home = problem.nodes[i], modules[labels[i]]
+    if len(problem.enclosing) and home.size > node.size:
         return False
-    index_rates[node.group] = new_rate
-    home.flow, home.exit, home.enter = rest.flow, rest.exit, rest.enter
-    other.flow, other.exit, other.enter = union.flow, union.exit, union.enter
-    home.cost, other.cost = rest_cost, union_cost
-    count_in(home, node, -1)
-    count_in(other, node, 1)
-    return True
+    if visit.choice == NEW_MODULE:
+        choice = _empty_module(modules, queue)
+    home_link, chosen_link = visit.home_link, visit.chosen_link
+    if visit.is_contested:
+        home_link, chosen_link = _links_to(problem, i, labels[i], choice)
+    chosen = modules[choice]
+    is_in_group = chosen.size == 0 or chosen.group == node.group
+    if is_in_group and move_if_better(
+        problem.objective, node, home, home_link, chosen, chosen_link, index_rates
+    ):
+        labels[i] = choice
+        return True
+    if home_link != visit.home_link or chosen_link != visit.chosen_link:
+        queue.slack[i] = 0.0
+        _push_if(queue, i, True)
+    return False
 
 
-@kernel(fastmath=_FAST)
-def _without(module: Module, node: Module, link: float) -> _Rates:
-    if module.size == node.size:  # an empty module holds no rounding residue
-        return _Rates(0.0, 0.0, 0.0)
-    return _Rates(
-        module.flow - node.flow, module.exit - node.exit + link, module.enter - node.enter + link
-    )
+@subroutine
+def _empty_module(modules: np.ndarray, queue: _Queue) -> np.uint32:
+    cursors = queue.cursors[0]
+    while modules[cursors.empty].size > 0:
+        cursors.empty = (cursors.empty + 1) % len(modules)
+    return np.uint32(cursors.empty)
 
 
-@kernel(fastmath=_FAST)
-def _rough_rise(module: Module, node: Module, link: float, index_slope: float) -> float:
-    """What `node` adds to the codelength in `module`, by the midpoint rule, up to a constant."""
-    more_exit, more_enter = node.exit - link, node.enter - link
-    more_use = node.flow + more_exit
-    return (
-        more_use * _rough_slope(module.flow + module.exit + 0.5 * more_use)
-        - more_exit * _rough_slope(module.exit + 0.5 * more_exit)
-        - more_enter * _rough_slope(module.enter + 0.5 * more_enter)
-        - link * index_slope
-    )
+@subroutine
+def _links_to(problem: Problem, i: int, first: int, second: int) -> tuple[float, float]:
+    links, labels = problem.links, problem.partition.labels
+    to_first, to_second = 0.0, 0.0
+    for entry in range(links.start[i], links.stop[i]):
+        j, weight = links.col[entry], weight_at(links.weight, entry)
+        to_first += ((labels[j] == first) & (j != i)) * weight
+        to_second += ((labels[j] == second) & (j != i)) * weight
+    return to_first, to_second
 
 
-@kernel(fastmath=_FAST)
-def _rough_slope(x: float) -> float:
-    """1 + ln |x|, the derivative of x ln x, to three decimals.
-
-    Read as an integer, a float is its binary logarithm, scaled, shifted, and linear between
-    powers of two. The table corrects that by the mantissa's first nine bits.
-    """
-    bits = np.float64(abs(x)).view(np.int64)
-    return bits * (2.0**-52 * math.log(2)) + _SLOPE_OFFSETS[np.uint64(bits >> 43 & 511)]
+@subroutine
+def _wake_neighbors(problem: Problem, queue: _Queue, movers: np.ndarray) -> None:
+    """Those outside a mover's new module lose slack, and join the queue when it runs out."""
+    links, labels, slack = problem.links, problem.partition.labels, queue.slack
+    for k, i in enumerate(movers):
+        upcoming = prefetch_rows_after(links, movers, k)
+        prefetch_at_neighbors(links, upcoming, labels)
+        prefetch_at_neighbors(links, upcoming, slack)
+        label = module_of(labels, i)
+        for entry in range(links.start[i], links.stop[i]):
+            j = links.col[entry]
+            before = slack[j]
+            slack[j] -= (module_of(labels, j) != label) * weight_at(links.weight, entry)
+            _push_if(queue, j, (before > 0.0) & (slack[j] <= 0.0))

@@ -50,7 +50,7 @@ class Tree:
             labels = compact(search.best_partition(level, start).labels)
             return Tree(self.layers[: depth + 1], [*self.parents[:depth], labels])
         group = self.parents[above] if start is None else self.parents[above][start]
-        nodes = level.nodes.copy()
+        nodes = level.copy_of_nodes()
         nodes["group"] = group
         group_exit = self.layers[above + 1].nodes["exit"].copy()
         level = replace(level.within(group), nodes=nodes, group_exit=group_exit)
@@ -65,7 +65,7 @@ def best_tree(search: TwoLevelSearch, leaves: Level, labels: np.ndarray) -> Tree
     """Insert levels into the two-level partition `labels` for as long as one pays."""
     best = Tree([leaves], [labels])
     while True:
-        enough = 0.2 * search.tolerance * (best.cost + leaves.entropy) + ROUNDING
+        enough = 0.2 * search.tolerance_at(leaves) * (best.cost + leaves.entropy) + ROUNDING
         for depth in range(len(best.parents), -1, -1):
             tree = best.with_level(search, depth, insert=True)
             added = tree.cost - best.cost

@@ -7,10 +7,15 @@ import numpy as np
 
 from neuromap_pyg._search.coarse_graph import Level, compact
 from neuromap_pyg._search.combine import ROUNDING, better, merged_where_shorter, mixed
-from neuromap_pyg._search.contraction import adopt_labels, permutation
-from neuromap_pyg._search.modules import ANYWHERE, TINY, Partition
-from neuromap_pyg._search.moves import move_nodes
+from neuromap_pyg._search.contraction import adopt_labels
+from neuromap_pyg._search.modules import TINY, Partition
+from neuromap_pyg._search.moves import linked_parts, move_nodes
+from neuromap_pyg._search.order import at_random, light_first
 
+_TOLERANCE, _HURRIED_TOLERANCE = 0.001, 0.005
+_HURRY_FROM = 25_000  # nodes in a graph
+# A contraction that keeps more than this share of the nodes is a hurried cycle's last.
+_MOST_KEPT = 0.8
 _MAX_CYCLES = 100
 # Modules change in size too, which no link reports. So each cycle takes this share of a node's
 # exit and enter flow off its slack, and close calls are made again.
@@ -31,11 +36,18 @@ class TwoLevelSearch:
     """
 
     rng: random.Random
-    tolerance: float  #: stop once a cycle saves less than this share of the codelength
+    #: Stop once a cycle saves less than this share of the codelength; `None` chooses by size.
+    tolerance: float | None = None
 
     def best_partition(self, level: Level, start: np.ndarray | None = None) -> Partition:
         """From single nodes, or from the labels `start`, which the result is never worse than."""
         slack = np.zeros(len(level))
+        if start is None and self._hurries_at(level):
+            found = level.singletons()
+            before = self._hurried_cycle(level, found, slack)
+            if self._saves(level, before, found.cost()):
+                found = self._improved(level, found, slack)
+            return self._divided(level, found)
         if start is None:
             found = self._agglomerated(level, level.singletons(), slack)
             return self._divided(level, self._merged(level, self._improved(level, found, slack)))
@@ -48,18 +60,40 @@ class TwoLevelSearch:
     def moved(self, level: Level, start: np.ndarray) -> Partition:
         """The labels `start` after moves of single nodes alone."""
         partition = level.partition(start)
-        _move(level, partition, self._order(level), np.zeros(len(level)))
+        move_nodes(level, partition, at_random(level, self.rng), np.zeros(len(level)))
         return partition
+
+    def tolerance_at(self, level: Level) -> float:
+        if self.tolerance is not None:
+            return self.tolerance
+        return _HURRIED_TOLERANCE if self._hurries_at(level) else _TOLERANCE
+
+    def _hurries_at(self, level: Level) -> bool:
+        return self.tolerance is None and len(level) >= _HURRY_FROM * len(level.group_exit)
+
+    def _hurried_cycle(self, level: Level, partition: Partition, slack: np.ndarray) -> float:
+        """A first cycle that tries the unions at its top. Returns the cost before its last moves.
+
+        What those save tells whether more cycles are worth their time, as they are on meshes.
+        """
+        order = light_first(level, self.rng)
+        move_nodes(level, partition, order, slack)
+        coarse, parent = level.contract(partition)
+        above = partition.contracted(parent, len(coarse))
+        is_top = len(coarse) > _MOST_KEPT * len(level)
+        if is_top:
+            above.overwrite(self._unions(coarse))
+        if not is_top or above.num_modules() < _MOST_KEPT * len(coarse):
+            self._hurried_cycle(coarse, above, np.zeros(len(coarse)))
+        before = above.cost()
+        adopt_labels(level.links, parent, above.labels, partition.labels, slack)
+        move_nodes(level, partition, order, slack)
+        return before
 
     def _agglomerated(self, level: Level, partition: Partition, slack: np.ndarray) -> Partition:
         """The first cycle, which starts with the nodes that have no `slack`."""
-        # Light nodes go first, so that hubs choose among modules that have formed. Later orders
-        # are random, so that each cycle tries other parts.
-        through = level.nodes["exit"] + level.nodes["enter"]
-        quarter_octave = (through.view(np.int64) >> 50).astype(np.int16)  # a float's top bits
-        order = self._order(level)
-        order = order.take(quarter_octave.take(order).argsort(kind="stable"))
-        _move(level, partition, order, slack)
+        order = light_first(level, self.rng)
+        move_nodes(level, partition, order, slack)
         self._cycle(level, partition, order, slack, budget=0)
         return partition
 
@@ -69,11 +103,11 @@ class TwoLevelSearch:
         slack = np.zeros(len(level)) if slack is None else slack
         drift = _DRIFT * (level.nodes["exit"] + level.nodes["enter"])
         # In a dense graph parts keep most links, and level after level of them gains little.
-        budget = (len(level.links.col) + 8 * len(level)) * 3 // 4
+        budget = (level.link_counts.total + 8 * len(level)) * 3 // 4
         for _ in range(_MAX_CYCLES):
             slack -= drift
             before = partition.cost()
-            self._cycle(level, partition, self._order(level), slack, budget)
+            self._cycle(level, partition, at_random(level, self.rng), slack, budget)
             if not self._saves(level, before, partition.cost()):
                 break
         return partition
@@ -84,39 +118,48 @@ class TwoLevelSearch:
         Such a module draws in a neighbouring community node by node, and no part of that gains by
         leaving alone. At a shorter Markov time the community forms before it is drawn in.
         """
-        freed = found.modules["flow"][found.labels] > _DOMINANT
-        if not freed.any():
+        if found.modules["flow"][found.used()].max() <= _DOMINANT:
             return found
+        freed = found.modules["flow"][found.labels] > _DOMINANT
         brief, slack = level.at_markov_time(_SHORT_TIME), np.where(freed, 0.0, 1e300)
         start = mixed(brief, found.labels, np.arange(len(level)), freed)
         pieces = self._agglomerated(brief, start, slack)
         divided = level.partition(pieces.labels)
-        self._cycle(level, divided, self._order(level), np.where(freed, 0.0, TINY), budget=0)
+        self._cycle(
+            level, divided, at_random(level, self.rng), np.where(freed, 0.0, TINY), budget=0
+        )
         divided = self._merged(level, divided)
         if self._saves(level, found.cost(), divided.cost()):
             divided = self._improved(level, divided)
         return better(level, found, divided)
 
     def _merged(self, level: Level, found: Partition) -> Partition:
-        """With the unions of many modules that are shorter, though no merge of two leads there.
-
-        A longer Markov time proposes unions, and so do the components and the groups.
-        """
+        """With `_unions` of its modules, for as long as there are any."""
         while True:
             coarse, parent = level.contract(found)
-            long = coarse.at_markov_time(_LONG_TIME)
-            unions = self._agglomerated(long, long.singletons(), np.zeros(len(long)))
-            merged = coarse.singletons()
-            for labels in unions.labels, coarse.components(), compact(coarse.nodes["group"]):
-                merged = merged_where_shorter(coarse, merged, labels)
+            merged = self._unions(coarse)
             if merged.num_modules() == len(coarse):
                 return found
             before, found = found.cost(), level.partition(merged.labels.take(parent))
             if not self._saves(level, before, found.cost()):
                 grown = merged.modules["size"][merged.labels] > coarse.nodes["size"]
-                _move(level, found, self._order(level), np.where(grown[parent], 0.0, TINY))
+                move_nodes(
+                    level, found, at_random(level, self.rng), np.where(grown[parent], 0.0, TINY)
+                )
                 return found
             found = self._improved(level, found)
+
+    def _unions(self, coarse: Level) -> Partition:
+        """Of many nodes at once, where that is shorter though no merge of two leads there.
+
+        A longer Markov time proposes unions, and so do the components and the groups.
+        """
+        long = coarse.at_markov_time(_LONG_TIME)
+        unions = self._agglomerated(long, long.singletons(), np.zeros(len(long)))
+        merged = coarse.singletons()
+        for labels in unions.labels, coarse.components(), compact(coarse.nodes["group"]):
+            merged = merged_where_shorter(coarse, merged, labels)
+        return merged
 
     def _cycle(
         self, level: Level, partition: Partition, order: np.ndarray, slack: np.ndarray, budget: int
@@ -126,34 +169,21 @@ class TwoLevelSearch:
         while partition.num_modules() < len(level):
             parts = _parts(level, partition, order) if budget > 0 else partition
             coarse, parent = level.contract(parts)
-            budget -= len(coarse.links.col)
+            budget -= coarse.link_counts.total
             stack.append((level, partition, order, slack, parent))
             level, partition = coarse, partition.contracted(parent, len(coarse))
-            order, slack = self._order(level), np.zeros(len(level))
-            _move(level, partition, order, slack)
+            order, slack = at_random(level, self.rng), np.zeros(len(level))
+            move_nodes(level, partition, order, slack)
         if not stack:
-            _move(level, partition, order, slack)
+            move_nodes(level, partition, order, slack)
         while stack:
             labels = partition.labels
             level, partition, order, slack, parent = stack.pop()
-            adopt_labels(level.links, labels.take(parent), partition.labels, slack)
-            _move(level, partition, order, slack)
+            adopt_labels(level.links, parent, labels, partition.labels, slack)
+            move_nodes(level, partition, order, slack)
 
     def _saves(self, level: Level, before: float, after: float) -> bool:
-        return before - after > self.tolerance * abs(after + level.entropy) + ROUNDING
-
-    def _order(self, level: Level) -> np.ndarray:
-        return permutation(len(level.nodes), self.rng.getrandbits(63))
-
-
-def _move(
-    level: Level,
-    partition: Partition,
-    order: np.ndarray,
-    slack: np.ndarray,
-    enclosing: np.ndarray = ANYWHERE,
-) -> None:
-    move_nodes(level.links, level.nodes, partition, order, slack, enclosing, level.teleports)
+        return before - after > self.tolerance_at(level) * abs(after + level.entropy) + ROUNDING
 
 
 def _parts(level: Level, partition: Partition, order: np.ndarray) -> Partition:
@@ -161,6 +191,5 @@ def _parts(level: Level, partition: Partition, order: np.ndarray) -> Partition:
     count = partition.num_modules()
     if len(level) <= 1.3 * count:
         return partition
-    parts = level.singletons()
-    _move(level, parts, order, np.zeros(len(level)), enclosing=partition.labels)
+    parts = linked_parts(level, partition.labels, order)
     return parts if parts.num_modules() <= 0.1 * count + 0.9 * len(level) else partition

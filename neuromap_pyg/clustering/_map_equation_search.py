@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg._search.api import TOLERANCE, search_levels
+from neuromap_pyg._search.api import search_levels
 from neuromap_pyg.clustering.base import Clusterer
 from neuromap_pyg.functional._flow import compute_flow
 
@@ -23,7 +23,8 @@ class MapEquationSearch(Clusterer):
         recorded: As in `compute_flow`.
         hierarchy: Whether to search for `modules within modules <https://arxiv.org/abs/1010.0431>`__.
         trials: Independent searches, on `torch.get_num_threads()` threads; the best is kept.
-        tolerance: Stop once a cycle saves less than this share of the codelength.
+        tolerance: Stop once a cycle saves less than this share of the codelength. By default that
+            is 0.001, and from 25,000 nodes on 0.005, where one cycle often is enough.
         seed: Fixes the result, whatever the number of threads.
 
     Attributes:
@@ -49,7 +50,7 @@ class MapEquationSearch(Clusterer):
         recorded: bool = False,
         hierarchy: bool = False,
         trials: int = 1,
-        tolerance: float = TOLERANCE,
+        tolerance: float | None = None,
         seed: int = 0,
     ) -> None:
         self.markov_time = markov_time

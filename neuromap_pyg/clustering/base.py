@@ -13,6 +13,7 @@ from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg._graph.features import features_of
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg.clustering.labels import renumbered
 
 
 class Clusterer(ClusterMixin, BaseEstimator, ABC):
@@ -43,7 +44,7 @@ class Clusterer(ClusterMixin, BaseEstimator, ABC):
             raise ValueError("the graph has no nodes to cluster")
         with without_autocast():
             labels = torch.as_tensor(self._cluster(graph, x), device=graph.device)
-        self.labels_ = labels.unique(return_inverse=True)[1]
+        self.labels_ = renumbered(labels)
         return self
 
     def fit_predict(self, data: GraphLike, y: None = None) -> Tensor:

@@ -6,6 +6,14 @@ import torch
 from torch import Tensor
 
 
+def renumbered(ids: Tensor) -> Tensor:
+    """As labels 0..k-1, in the same order. Ids below their number need no sort."""
+    if ids.dtype != torch.long or ids.min() < 0 or ids.max() >= len(ids):
+        return ids.unique(return_inverse=True)[1]
+    is_used = torch.zeros_like(ids).index_fill_(0, ids, 1)
+    return is_used.cumsum_(0).index_select(0, ids) - 1
+
+
 def labels_of_scores(scores: Tensor, fill: bool) -> tuple[Tensor, Tensor]:
     """Labels 0..k-1 [N] by the highest of `scores` [N, K], and the columns [k] they stand for.
 

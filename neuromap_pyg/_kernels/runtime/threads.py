@@ -78,7 +78,7 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
     The ranges must not wait for each other, and `function` must not call torch.
     """
     ranges = list(pairwise(bounds))
-    num_threads = min(torch.get_num_threads(), cpu_limit(), len(ranges)) if len(ranges) > 1 else 1
+    num_threads = count_threads(len(ranges))
     if num_threads < 2:
         return [function(start, stop, *args) for start, stop in ranges]
     results: list[Any] = [None] * len(ranges)
@@ -103,6 +103,10 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
     if errors:
         raise errors[0]
     return results
+
+
+def count_threads(num_tasks: int) -> int:
+    return min(torch.get_num_threads(), cpu_limit(), num_tasks) if num_tasks > 1 else 1
 
 
 def _count_ranges(work: int) -> int:

@@ -10,8 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg._kernels.runtime.threads import array, kernel
-from neuromap_pyg._kernels.sparse.weights import weight_at
+from neuromap_pyg._kernels.runtime.threads import (
+    array,
+    kernel,
+    run_ranges,
+    split_evenly,
+    split_rows,
+)
 
 
 class Pattern(NamedTuple):
@@ -27,8 +32,9 @@ def if_coalesced(row: Tensor, col: Tensor, num_rows: int) -> tuple[Tensor, Tenso
         return None
     rows, cols = array(row), array(col)
     ptr, narrow = np.zeros(num_rows + 1, np.int64), np.empty(len(cols), np.int32)
-    if not _copy_if_coalesced(rows, cols, ptr, narrow):
+    if not all(run_ranges(_copy_if_coalesced, split_evenly(len(cols), 4), rows, cols, ptr, narrow)):
         return None
+    np.maximum.accumulate(ptr, out=ptr)  # for the empty rows
     return torch.from_numpy(ptr), torch.from_numpy(narrow)
 
 
@@ -104,17 +110,20 @@ def _transpose_arrays(
 
 
 @kernel
-def _copy_if_coalesced(row: np.ndarray, col: np.ndarray, ptr: np.ndarray, out: np.ndarray) -> bool:
-    previous = -1
-    for entry in range(len(row)):
+def _copy_if_coalesced(
+    start: int, stop: int, row: np.ndarray, col: np.ndarray, ptr: np.ndarray, out: np.ndarray
+) -> bool:
+    previous = (row[start - 1] << 32) | col[start - 1] if start else -1
+    # Of a row that goes on in the next range, that one writes the end.
+    continued = row[stop] if stop < len(row) else -1
+    for entry in range(np.uint64(start), np.uint64(stop)):
         key = (row[entry] << 32) | col[entry]
         if key <= previous:
             return False
         previous = key
         out[entry] = col[entry]
-        ptr[np.uint64(row[entry] + 1)] = entry + 1
-    for node in range(1, len(ptr)):
-        ptr[node] = max(ptr[node], ptr[node - 1])
+        if row[entry] != continued:
+            ptr[np.uint64(row[entry] + 1)] = entry + np.uint64(1)
     return True
 
 
@@ -216,18 +225,33 @@ def _has_repeats(ptr: np.ndarray, col: np.ndarray) -> bool:
     return equal > 0
 
 
-@kernel
 def mirrors_itself(ptr: np.ndarray, col: np.ndarray, weight: np.ndarray) -> bool:
-    """Whether a square matrix equals its transpose, without building the transpose."""
-    # Rows are visited in order, so the mirror of each entry is the next unread one of its row.
-    cursor = ptr[:-1].copy()
-    for row in range(len(ptr) - 1):
-        for entry in range(cursor[row], ptr[row + 1]):
-            other = np.uint64(col[np.uint64(entry)])
-            mirror = cursor[other]
-            if mirror == ptr[other + np.uint64(1)] or col[np.uint64(mirror)] != row:
-                return False
-            if weight_at(weight, mirror) != weight_at(weight, entry):
-                return False
-            cursor[other] += 1
-    return True
+    """Whether a square matrix equals its transpose, without looking up any entry's mirror.
+
+    The 64-bit hashes of the entries above the diagonal and below it cancel if it does, and
+    otherwise with a chance of 2⁻⁶⁴.
+    """
+    return sum(run_ranges(_hash_balance, split_rows(ptr, 4), ptr, col, weight)) % 2**64 == 0
+
+
+@kernel
+def _hash_balance(
+    start: int, stop: int, ptr: np.ndarray, col: np.ndarray, weight: np.ndarray
+) -> np.uint64:
+    balance = np.uint64(0)
+    for row in range(start, stop):
+        for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+            other = np.int64(col[entry])
+            hashed = _mix(np.uint64(min(row, other) << 32 | max(row, other)))
+            if len(weight) > 1:
+                hashed = _mix(hashed ^ np.float64(abs(weight[entry])).view(np.uint64))
+            balance += hashed * np.uint64(np.sign(other - row))
+    return balance
+
+
+@kernel
+def _mix(bits: np.uint64) -> np.uint64:
+    """The output function of SplitMix64."""
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ bits >> np.uint64(31)

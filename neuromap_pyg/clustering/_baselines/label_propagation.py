@@ -7,8 +7,7 @@ from neuromap_pyg._graph.checks import check_seed
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.runtime.threads import kernel
 from neuromap_pyg._kernels.sparse.weights import kernel_weights, weight_at
-from neuromap_pyg._search.coarse_graph import adjacency
-from neuromap_pyg._search.modules import Adjacency
+from neuromap_pyg._search.adjacency import Adjacency, adjacency
 from neuromap_pyg.clustering.base import Clusterer
 
 # Sums of the same weights in another order must still tie.
@@ -64,7 +63,7 @@ def _vote(
     near = np.empty(len(labels) + 1, np.uint32)
     for visit, i in enumerate(order):
         count, most = np.uint64(0), 0.0
-        for entry in range(links.ptr[i], links.ptr[i + 1]):
+        for entry in range(links.start[i], links.stop[i]):
             j, weight = links.col[entry], weight_at(links.weight, entry)
             if j != i and weight > 0:
                 label = labels[j]
@@ -81,6 +80,6 @@ def _vote(
             votes[label] = 0.0
         if not content:
             labels[i] = near[int(draws[visit] * ties)]
-            for entry in range(links.ptr[i], links.ptr[i + 1]):
+            for entry in range(links.start[i], links.stop[i]):
                 waiting[links.col[entry]] = True
         waiting[i] = False

@@ -12,7 +12,7 @@ from neuromap_pyg._graph.checks import check_positive, check_seed
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.runtime.threads import array
 from neuromap_pyg._kernels.sparse.weights import kernel_weights
-from neuromap_pyg._search.coarse_graph import adjacency
+from neuromap_pyg._search.adjacency import adjacency
 from neuromap_pyg._search.modularity import leiden, modularity_level
 from neuromap_pyg.clustering._baselines.louvain import check_resolution
 from neuromap_pyg.clustering.base import Clusterer

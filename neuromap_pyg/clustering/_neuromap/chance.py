@@ -10,9 +10,9 @@ import torch
 from neuromap_pyg._graph.graph import Graph, Links
 from neuromap_pyg._kernels.runtime.threads import kernel
 from neuromap_pyg._kernels.sparse.weights import weight_at
+from neuromap_pyg._search.adjacency import Adjacency
 from neuromap_pyg._search.coarse_graph import Level
 from neuromap_pyg._search.modularity import between_nodes, leiden, modularity_of
-from neuromap_pyg._search.modules import Adjacency
 from neuromap_pyg.clustering._neural.randomness import draw_seed
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.functional._flow import compute_flow
@@ -30,7 +30,7 @@ def chance_modularity(links: Adjacency, labels: np.ndarray) -> float:
     """
     sums, squares = np.zeros(len(labels)), np.zeros(len(labels))
     for i in range(len(labels)):
-        for entry in range(links.ptr[i], links.ptr[i + 1]):
+        for entry in range(links.start[i], links.stop[i]):
             weight = (labels[links.col[entry]] != labels[i]) * weight_at(links.weight, entry)
             sums[labels[i]] += weight
             squares[labels[i]] += weight * weight

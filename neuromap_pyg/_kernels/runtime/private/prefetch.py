@@ -32,5 +32,7 @@ def emit_prefetch(builder: Any, pointer: Any) -> None:
     function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
     to_read, keep_near, as_data = int32(0), int32(3), int32(1)
     builder.call(
-        function, [builder.bitcast(pointer, cgutils.voidptr_t), to_read, keep_near, as_data]
+        function,
+        [builder.bitcast(pointer, cgutils.voidptr_t), to_read, keep_near, as_data],
+        attrs=["convergent"],
     )

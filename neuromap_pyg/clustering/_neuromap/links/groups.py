@@ -10,7 +10,6 @@ from neuromap_pyg._search.modularity import (
     between_nodes,
     leiden,
     modularity_of,
-    weight_inside,
 )
 from neuromap_pyg._search.modules import TINY
 from neuromap_pyg.clustering._neuromap.chance import chance_modularity
@@ -55,7 +54,7 @@ def groups_of(
         return Groups(modules, modularity=0.0, excess=0.0, leak=1.0)
     modularity = modularity_of(between, groups)
     excess = modularity - chance_modularity(leaves.links, parent)
-    leak = 1 - weight_inside(between.links, groups)
+    leak = 1 - between.links_inside(groups).sum()
     return Groups(groups.take(parent), modularity, excess, leak)
 
 

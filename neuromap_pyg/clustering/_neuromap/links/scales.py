@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr, rel_entr
 
-from neuromap_pyg._search.api import TOLERANCE
 from neuromap_pyg._search.coarse_graph import Level
 from neuromap_pyg._search.modularity import (
     between_nodes,
@@ -68,7 +67,7 @@ def _wholes(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.n
 
 def _recur(leaves: Level, modules: np.ndarray, rng: random.Random) -> bool:
     """Whether another search cuts hardly any of the modules."""
-    again = TwoLevelSearch(rng, TOLERANCE).best_partition(leaves).labels
+    again = TwoLevelSearch(rng).best_partition(leaves).labels
     in_both = _perplexity(leaves, pieces(modules, again))
     return in_both < (1 + CONSTANTS.tolerance) * _perplexity(leaves, modules)
 
@@ -79,7 +78,7 @@ def _do_last(leaves: Level, modules: np.ndarray, excess: float, rng: random.Rand
     A few more may where their groups' `excess` is faint, as nodes in two communities make it.
     """
     coarse, _ = leaves.contract(leaves.partition(modules))
-    later = TwoLevelSearch(rng, TOLERANCE).best_partition(coarse.at_markov_time(CONSTANTS.margin))
+    later = TwoLevelSearch(rng).best_partition(coarse.at_markov_time(CONSTANTS.margin))
     remaining = _perplexity(coarse, later.labels) / _perplexity(leaves, modules)
     return remaining > 1 - (_A_FEW if excess < _FAINT_EXCESS else _HARDLY_ANY)
 
@@ -112,7 +111,7 @@ def _information(leaves: Level, labels: np.ndarray) -> float:
     shares = (np.append(share, 1 - share.sum()).clip(TINY) for share in (inside, by_chance))
     per_link = rel_entr(*shares).sum()
     per_node = entr(np.bincount(labels) / len(labels)).sum()
-    return per_link * len(leaves.links.col) / 2 - per_node * len(labels) * _NAMING_PRICE
+    return per_link * leaves.link_counts.total / 2 - per_node * len(labels) * _NAMING_PRICE
 
 
 def _at_long_time(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
@@ -121,7 +120,7 @@ def _at_long_time(leaves: Level, modules: np.ndarray, rng: random.Random) -> lis
     Left free at that time, one cluster swallows the graph. So the search is confined to regions of
     high modularity. These alone would join small, well-separated communities, which it keeps apart.
     """
-    search = TwoLevelSearch(rng, TOLERANCE)
+    search = TwoLevelSearch(rng)
     regions = _regions(leaves, modules, rng)
     confined = leaves.at_markov_time(CONSTANTS.long_time).within(regions)
     clusters = pieces(regions, search.best_partition(confined).labels)
@@ -134,7 +133,7 @@ def _modules_within(
     leaves: Level, clusters: np.ndarray, modules: np.ndarray, rng: random.Random
 ) -> np.ndarray:
     """The `modules` cut at the borders of `clusters`, with the crumbs moved to their neighbours."""
-    moved = TwoLevelSearch(rng, TOLERANCE).moved(leaves.within(clusters), pieces(clusters, modules))
+    moved = TwoLevelSearch(rng).moved(leaves.within(clusters), pieces(clusters, modules))
     return pieces(clusters, moved.labels)
 
 
