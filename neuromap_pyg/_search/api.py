@@ -91,7 +91,20 @@ def search_levels(
     start = None if labels is None else _checked_start(labels, flow)
     if flow.num_nodes == 0:
         return [torch.empty(0, dtype=torch.long, device=device)], 0.0
-    leaves = Level.of_flow(flow)
+    cost, levels = best_trial(Level.of_flow(flow), trials, seed, tolerance, start, hierarchy)
+    bits = max(float(cost) / math.log(2) + float(array(flow.node_entropy).sum()), 0.0)
+    return [torch.from_numpy(level).to(device) for level in levels], bits
+
+
+def best_trial(
+    leaves: Level,
+    trials: int,
+    seed: int,
+    tolerance: float | None = None,
+    start: np.ndarray | None = None,
+    hierarchy: bool = False,
+) -> tuple[float, list[np.ndarray]]:
+    """Its cost and its levels."""
 
     def run_trial(trial: int, _: int) -> tuple[float, list[np.ndarray]]:
         search = TwoLevelSearch(random.Random(trial << 32 | seed), tolerance)
@@ -101,9 +114,7 @@ def search_levels(
         tree = best_tree(search, leaves, compact(found.labels))
         return tree.cost, tree.parents
 
-    cost, levels = min(run_ranges(run_trial, list(range(trials + 1))), key=lambda run: run[0])
-    bits = max(float(cost) / math.log(2) + float(array(flow.node_entropy).sum()), 0.0)
-    return [torch.from_numpy(level).to(device) for level in levels], bits
+    return min(run_ranges(run_trial, list(range(trials + 1))), key=lambda run: run[0])
 
 
 def _checked_start(labels: Tensor, flow: Flow) -> np.ndarray:

@@ -18,8 +18,14 @@ from neuromap_pyg._search.adjacency import (
     links_inside,
 )
 from neuromap_pyg._search.contraction import LINK_COST, contract_links
-from neuromap_pyg._search.modules import Partition, empty_modules, new_modules, xlogx
-from neuromap_pyg._search.objectives import MAP_EQUATION, WITH_JUMPS
+from neuromap_pyg._search.modules import (
+    MAP_EQUATION,
+    WITH_JUMPS,
+    Partition,
+    empty_modules,
+    new_modules,
+    xlogx,
+)
 from neuromap_pyg.functional._flow import Flow
 
 
@@ -34,7 +40,8 @@ class Level:
 
     @staticmethod
     def of_flow(flow: Flow) -> "Level":
-        """The nodes of a flow on the CPU, with a group for each graph of a batch."""
+        """The nodes of a flow, with a group for each graph of a batch."""
+        flow = flow if flow.device.type == "cpu" else flow.to("cpu")
         counts, nodes = flow.link_counts, new_modules(flow.num_nodes)
         if flow.batch is None:
             weight = array(flow.link_unit) * kernel_weights(counts.weight, np.float64)

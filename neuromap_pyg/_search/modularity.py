@@ -6,10 +6,9 @@ import numpy as np
 
 from neuromap_pyg._search.adjacency import Adjacency
 from neuromap_pyg._search.coarse_graph import Level, compact
-from neuromap_pyg._search.modules import Partition, empty_modules
-from neuromap_pyg._search.moves import linked_parts, move_nodes
-from neuromap_pyg._search.objectives import MODULARITY
-from neuromap_pyg._search.order import at_random
+from neuromap_pyg._search.modules import MODULARITY, Partition, empty_modules
+from neuromap_pyg._search.moves.order import at_random
+from neuromap_pyg._search.moves.visits import linked_parts, move_nodes
 
 
 def modularity_level(

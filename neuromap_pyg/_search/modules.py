@@ -26,6 +26,9 @@ Module = Any  #: a `MODULE` record, as kernels see it
 
 TINY = 1e-300
 
+# The objectives of a search.
+MAP_EQUATION, WITH_JUMPS, MODULARITY = range(3)  #: the second with recorded teleportation
+
 
 class Partition(NamedTuple):
     labels: np.ndarray  #: uint32 [nodes]: rows of `modules`

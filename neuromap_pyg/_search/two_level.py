@@ -9,11 +9,11 @@ from neuromap_pyg._search.coarse_graph import Level, compact
 from neuromap_pyg._search.combine import ROUNDING, better, merged_where_shorter, mixed
 from neuromap_pyg._search.contraction import adopt_labels
 from neuromap_pyg._search.modules import TINY, Partition
-from neuromap_pyg._search.moves import linked_parts, move_nodes
-from neuromap_pyg._search.order import at_random, light_first
+from neuromap_pyg._search.moves.order import at_random, light_first
+from neuromap_pyg._search.moves.visits import linked_parts, move_nodes
 
 _TOLERANCE, _HURRIED_TOLERANCE = 0.001, 0.005
-_HURRY_FROM = 25_000  # nodes in a graph
+_LARGE = 25_000  # nodes
 # A contraction that keeps more than this share of the nodes is a hurried cycle's last.
 _MOST_KEPT = 0.8
 _MAX_CYCLES = 100
@@ -41,13 +41,9 @@ class TwoLevelSearch:
 
     def best_partition(self, level: Level, start: np.ndarray | None = None) -> Partition:
         """From single nodes, or from the labels `start`, which the result is never worse than."""
-        slack = np.zeros(len(level))
         if start is None and self._hurries_at(level):
-            found = level.singletons()
-            before = self._hurried_cycle(level, found, slack)
-            if self._saves(level, before, found.cost()):
-                found = self._improved(level, found, slack)
-            return self._divided(level, found)
+            return self._hurried(level)
+        slack = np.zeros(len(level))
         if start is None:
             found = self._agglomerated(level, level.singletons(), slack)
             return self._divided(level, self._merged(level, self._improved(level, found, slack)))
@@ -69,26 +65,33 @@ class TwoLevelSearch:
         return _HURRIED_TOLERANCE if self._hurries_at(level) else _TOLERANCE
 
     def _hurries_at(self, level: Level) -> bool:
-        return self.tolerance is None and len(level) >= _HURRY_FROM * len(level.group_exit)
+        return self.tolerance is None and is_large(level)
 
-    def _hurried_cycle(self, level: Level, partition: Partition, slack: np.ndarray) -> float:
-        """A first cycle that tries the unions at its top. Returns the cost before its last moves.
+    def _hurried(self, level: Level) -> Partition:
+        """One cycle. More follow only if its last moves saved much, as they do on meshes."""
+        found, order, slack = level.singletons(), light_first(level, self.rng), np.zeros(len(level))
+        move_nodes(level, found, order, slack)
+        may_have_swallowed = _has_dominant(found)
+        self._merge_above(level, found, slack)
+        before = found.cost()
+        move_nodes(level, found, order, slack)
+        if self._saves(level, before, found.cost()):
+            found = self._improved(level, found, slack)
+        return self._divided(level, found) if may_have_swallowed else found
 
-        What those save tells whether more cycles are worth their time, as they are on meshes.
-        """
-        order = light_first(level, self.rng)
-        move_nodes(level, partition, order, slack)
+    def _merge_above(self, level: Level, partition: Partition, slack: np.ndarray) -> None:
+        """Contract and move for as long as that shrinks the level much; then try the unions."""
         coarse, parent = level.contract(partition)
         above = partition.contracted(parent, len(coarse))
         is_top = len(coarse) > _MOST_KEPT * len(level)
         if is_top:
             above.overwrite(self._unions(coarse))
         if not is_top or above.num_modules() < _MOST_KEPT * len(coarse):
-            self._hurried_cycle(coarse, above, np.zeros(len(coarse)))
-        before = above.cost()
+            order, coarse_slack = light_first(coarse, self.rng), np.zeros(len(coarse))
+            move_nodes(coarse, above, order, coarse_slack)
+            self._merge_above(coarse, above, coarse_slack)
+            move_nodes(coarse, above, order, coarse_slack - _drift(coarse))
         adopt_labels(level.links, parent, above.labels, partition.labels, slack)
-        move_nodes(level, partition, order, slack)
-        return before
 
     def _agglomerated(self, level: Level, partition: Partition, slack: np.ndarray) -> Partition:
         """The first cycle, which starts with the nodes that have no `slack`."""
@@ -101,7 +104,7 @@ class TwoLevelSearch:
         self, level: Level, partition: Partition, slack: np.ndarray | None = None
     ) -> Partition:
         slack = np.zeros(len(level)) if slack is None else slack
-        drift = _DRIFT * (level.nodes["exit"] + level.nodes["enter"])
+        drift = _drift(level)
         # In a dense graph parts keep most links, and level after level of them gains little.
         budget = (level.link_counts.total + 8 * len(level)) * 3 // 4
         for _ in range(_MAX_CYCLES):
@@ -118,7 +121,7 @@ class TwoLevelSearch:
         Such a module draws in a neighbouring community node by node, and no part of that gains by
         leaving alone. At a shorter Markov time the community forms before it is drawn in.
         """
-        if found.modules["flow"][found.used()].max() <= _DOMINANT:
+        if not _has_dominant(found):
             return found
         freed = found.modules["flow"][found.labels] > _DOMINANT
         brief, slack = level.at_markov_time(_SHORT_TIME), np.where(freed, 0.0, 1e300)
@@ -184,6 +187,19 @@ class TwoLevelSearch:
 
     def _saves(self, level: Level, before: float, after: float) -> bool:
         return before - after > self.tolerance_at(level) * abs(after + level.entropy) + ROUNDING
+
+
+def is_large(level: Level) -> bool:
+    """Whether its graphs are of a size at which the last tenths of a percent cost felt time."""
+    return len(level) >= _LARGE * len(level.group_exit)
+
+
+def _drift(level: Level) -> np.ndarray:
+    return _DRIFT * (level.nodes["exit"] + level.nodes["enter"])
+
+
+def _has_dominant(partition: Partition) -> bool:
+    return partition.modules["flow"][partition.used()].max() > _DOMINANT
 
 
 def _parts(level: Level, partition: Partition, order: np.ndarray) -> Partition:

@@ -14,6 +14,12 @@ def renumbered(ids: Tensor) -> Tensor:
     return is_used.cumsum_(0).index_select(0, ids) - 1
 
 
+def intersections(first: Tensor, second: Tensor) -> Tensor:
+    """Labels 0..k-1 for the pairs of labels that occur, in their order."""
+    pairs = first.long() * (int(second.max()) + 1) + second.long()
+    return pairs.unique(return_inverse=True)[1]
+
+
 def labels_of_scores(scores: Tensor, fill: bool) -> tuple[Tensor, Tensor]:
     """Labels 0..k-1 [N] by the highest of `scores` [N, K], and the columns [k] they stand for.
 

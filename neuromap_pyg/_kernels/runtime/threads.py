@@ -4,12 +4,15 @@ Numba's own `parallel=True` is not used: its OpenMP layer does not survive the f
 `DataLoader` worker, and it takes several times longer to compile.
 """
 
+import inspect
 import math
 import os
+import sys
+import zlib
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -31,11 +34,23 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """`numba.njit` without the GIL, and cached where Numba finds a folder that it may write to."""
     if function is None:
         return partial(kernel, **options)
+    # Numba names its cache files by this. It would otherwise keep code whose callees in other files
+    # have changed, and fail on argument types that have moved.
+    function.__qualname__ += f"_{_source_stamp(function.__module__):08x}"
     jit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
     try:
         return jit(cache=not _would_cache_under_tilde(function))
     except RuntimeError:
         return jit(cache=False)
+
+
+@cache
+def _source_stamp(name: str) -> int:
+    """A checksum of a module, and of all in its package that it imports functions or types from."""
+    module, package = sys.modules[name], name.partition(".")[0]
+    homes = {getattr(item, "__module__", None) or name for item in vars(module).values()} - {name}
+    stamps = [_source_stamp(home) for home in sorted(homes) if home.startswith(f"{package}.")]
+    return zlib.crc32(Path(inspect.getfile(module)).read_bytes() + repr(stamps).encode())
 
 
 def _would_cache_under_tilde(function: Callable[..., Any]) -> bool:

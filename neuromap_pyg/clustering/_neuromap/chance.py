@@ -8,11 +8,13 @@ import numpy as np
 import torch
 
 from neuromap_pyg._graph.graph import Graph, Links
-from neuromap_pyg._kernels.runtime.threads import kernel
+from neuromap_pyg._kernels.runtime.threads import kernel, run_ranges
 from neuromap_pyg._kernels.sparse.weights import weight_at
 from neuromap_pyg._search.adjacency import Adjacency
 from neuromap_pyg._search.coarse_graph import Level
 from neuromap_pyg._search.modularity import between_nodes, leiden, modularity_of
+from neuromap_pyg._search.modules import TINY
+from neuromap_pyg._search.two_level import is_large
 from neuromap_pyg.clustering._neural.randomness import draw_seed
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.functional._flow import compute_flow
@@ -21,25 +23,31 @@ _REWIRED_LINKS, _MAX_REWIRINGS = 1 << 15, 8  # small graphs vary more, and are r
 _DENSE_PAIRS_PER_EDGE = 20
 
 
-@kernel
-def chance_modularity(links: Adjacency, labels: np.ndarray) -> float:
+def chance_modularity(level: Level, labels: np.ndarray) -> float:
     """About what grouping the modules `labels` gains if the links between them are random.
 
     Of its k links a module keeps √k inside its group (Reichardt and Bornholdt, 2007), or two where
     that is more, as in a tree. With weights, the links' squares stand in for their count.
     """
-    sums, squares = np.zeros(len(labels)), np.zeros(len(labels))
-    for i in range(len(labels)):
+    by_node = np.empty((2, len(level)))
+    run_ranges(_sum_leaving, level.ranges, level.links, labels.astype(np.uint32), by_node)
+    sums, squares = (np.bincount(labels, values) for values in by_node)
+    in_a_tree = np.minimum(2 * squares / sums.clip(TINY), sums)
+    return float(np.maximum(np.sqrt(squares), in_a_tree).sum() / max(sums.sum(), TINY))
+
+
+@kernel
+def _sum_leaving(
+    first: int, last: int, links: Adjacency, labels: np.ndarray, out: np.ndarray
+) -> None:
+    """Write to `out` [2, N] the sums of the links to other labels, and of their squares."""
+    for i in range(first, last):
+        total, squares = 0.0, 0.0
         for entry in range(links.start[i], links.stop[i]):
             weight = (labels[links.col[entry]] != labels[i]) * weight_at(links.weight, entry)
-            sums[labels[i]] += weight
-            squares[labels[i]] += weight * weight
-    kept = 0.0
-    for module in range(len(labels)):
-        if sums[module] > 0:
-            in_a_tree = min(2 * squares[module] / sums[module], sums[module])
-            kept += max(math.sqrt(squares[module]), in_a_tree)
-    return kept / sums.sum() if kept else 0.0
+            total += weight
+            squares += weight * weight
+        out[0, i], out[1, i] = total, squares
 
 
 class Evidence(NamedTuple):
@@ -48,15 +56,14 @@ class Evidence(NamedTuple):
     modularity: float
     by_chance: float
     num_links: int
+    labels: np.ndarray  #: that reach `modularity`
 
     @staticmethod
     def of(graph: Graph, random_graphs: list[Graph], generator: torch.Generator) -> "Evidence":
         rng = random.Random(draw_seed(generator))
-        reached = []
-        for each in (graph, *random_graphs):
-            level = between_nodes(Level.of_flow(compute_flow(each.to("cpu"))))
-            reached.append(modularity_of(level, leiden(level, rng, iterations=2)))
-        return Evidence(reached[0], float(np.mean(reached[1:])), graph.outgoing.num_entries // 2)
+        reached, labels = _most_modular(graph, rng)
+        by_chance = np.mean([_most_modular(each, rng)[0] for each in random_graphs])
+        return Evidence(reached, float(by_chance), graph.outgoing.num_entries // 2, labels)
 
     def __str__(self) -> str:
         return f"a modularity of {self.modularity:.2f}, and random ones {self.by_chance:.2f}"
@@ -74,6 +81,12 @@ class Evidence(NamedTuple):
         # Random graphs of E links differ by about 0.17 / √E. Tiny ones get the benefit of doubt.
         spread = min(0.5 / math.sqrt(max(self.num_links, 1)), 0.1 * self.by_chance)
         return self.modularity > self.by_chance * (1 + CONSTANTS.tolerance) + spread
+
+
+def _most_modular(graph: Graph, rng: random.Random) -> tuple[float, np.ndarray]:
+    level = between_nodes(Level.of_flow(compute_flow(graph.to("cpu"))))
+    labels = leiden(level, rng, iterations=1 if is_large(level) else 2)
+    return modularity_of(level, labels), labels
 
 
 def link_evidence(graph: Graph, generator: torch.Generator) -> Evidence:

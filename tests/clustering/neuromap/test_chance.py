@@ -26,7 +26,7 @@ def test_chance_modularity_is_near_what_rewired_graphs_reach(links):
     graph = to_graph(nested(10, 100, links=links).edge_index)
     between = between_nodes(level_of(rewired(graph, seeded())))
     reached = modularity_of(between, leiden(between, random.Random(0), iterations=2))
-    expected = chance_modularity(level_of(graph).links, np.arange(1000, dtype=np.uint32))
+    expected = chance_modularity(level_of(graph), np.arange(1000, dtype=np.uint32))
     assert expected == pytest.approx(reached, abs=0.05)
 
 
@@ -41,9 +41,9 @@ def test_chance_modularity_is_near_what_rewired_graphs_reach(links):
     ],
 )
 def test_chance_modularity_by_hand(graph, size, expected):
-    links = level_of(to_graph(networkx.to_numpy_array(graph))).links
+    level = level_of(to_graph(networkx.to_numpy_array(graph)))
     labels = np.arange(len(graph), dtype=np.uint32) // size
-    assert chance_modularity(links, labels) == pytest.approx(expected)
+    assert chance_modularity(level, labels) == pytest.approx(expected)
 
 
 def test_rewiring_a_sparse_graph_keeps_its_degrees_and_loses_its_communities():

@@ -127,7 +127,7 @@ def test_a_cap_matters_only_where_it_binds():
 @pytest.mark.parametrize("options", [{}, {"num_clusters": 12}], ids=str)
 def test_without_refinement_there_is_no_search(options, monkeypatch):
     module = "neuromap_pyg.clustering._neuromap.links"
-    for name in ("walk.search_modules", "candidates.groupings"):
+    for name in ("walk.best_trial", "candidates.Modules"):
         monkeypatch.delattr(f"{module}.{name}")
     data = nested(12, 25)
     model = Neuromap(refine=False, **options).fit(data)

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from neuromap_pyg.clustering.labels import majority
+from neuromap_pyg.clustering.labels import intersections, majority, renumbered
 
 
 def nested_levels(labels: Tensor, scales: list[Tensor]) -> list[Tensor]:
@@ -15,7 +15,9 @@ def nested_levels(labels: Tensor, scales: list[Tensor]) -> list[Tensor]:
     its nodes. Scales that nest already are left as they are.
     """
     partitions = [labels]
-    counted = sorted(((len(scale.unique()), scale) for scale in scales), key=lambda pair: pair[0])
+    counted = sorted(
+        ((_count(renumbered(scale)), scale) for scale in scales), key=lambda pair: pair[0]
+    )
     for count, scale in reversed(counted):
         if 1 < count < _count(partitions[-1]):
             votes = torch.ones_like(labels)
@@ -25,8 +27,7 @@ def nested_levels(labels: Tensor, scales: list[Tensor]) -> list[Tensor]:
                 partitions.append(coarser)
     for count, scale in counted:
         if count > _count(partitions[0]):
-            pieces = partitions[0] * (int(scale.max()) + 1) + scale
-            partitions.insert(0, pieces.unique(return_inverse=True)[1])
+            partitions.insert(0, intersections(partitions[0], scale))
     parents = [
         fine.new_empty(_count(fine)).index_put_((fine,), coarse)
         for fine, coarse in pairwise(partitions)

@@ -1,19 +1,24 @@
-"""What the links say of a given partition: who else belongs where, and where new nodes go."""
+"""What the links say of a given partition: who else belongs where."""
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.utils import softmax
 
-from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg._kernels.sparse.csr import Csr
-from neuromap_pyg.clustering.labels import majority
+from neuromap_pyg._kernels.map_equation.within_labels import weight_within
+from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
+from neuromap_pyg._kernels.runtime.private.subroutine import subroutine
+from neuromap_pyg._kernels.runtime.threads import array, kernel, run_ranges, split_rows
+from neuromap_pyg._kernels.sparse.weights import kernel_weights, weight_at
+from neuromap_pyg._search.adjacency import Adjacency, adjacency, count_links
+from neuromap_pyg._search.contraction import LINK_COST
+from neuromap_pyg._search.link_sums import LinkSums, add_link, new_link_sums, slots_for, take_sum
+from neuromap_pyg._search.modules import TINY
 from neuromap_pyg.functional._flow import IN, NODE, OUT, Flow
 from neuromap_pyg.functional._map_equation import bits_of_sums
-from neuromap_pyg.functional._modularity import cluster_weights, modularity
 
-_NEGLIGIBLE = 1e-3
+_NEGLIGIBLE_BITS = math.log2(1000)  # above the cost in a node's own cluster
 MAX_DENSE_ASSIGNMENTS = 1 << 26
 
 
@@ -23,54 +28,91 @@ def soft_memberships(flow: Flow, labels: Tensor) -> Tensor:
     `S_im ∝ 2^(−b_im)`, where `b_im = (∂L / ∂S_im) / p_i` is what a visit to node i costs in
     cluster m, in bits. A node's candidates are its own cluster and those of its neighbours.
     """
-    count, nodes = int(labels.max()) + 1, torch.arange(len(labels), device=labels.device)
-    links = flow.link_counts
-    to_clusters = Csr.from_entries(
-        torch.cat([links.rows(), nodes]),
-        torch.cat([labels.index_select(0, links.col), labels]),
-        torch.cat([links.values(torch.float64), flow.masses.new_zeros(len(labels))]),
-        (len(labels), count),
-    )
-    node, cluster = to_clusters.rows(), to_clusters.col.long()
-    linked, own = to_clusters.values(torch.float64), cluster == labels[node]
-
-    per_node = torch.cat([flow.masses, linked[own].unsqueeze(1)], 1)
-    sums = per_node.new_zeros(count, per_node.size(1)).index_add_(0, labels, per_node).T
-    sums = sums.unsqueeze(0).requires_grad_()
+    device, flow, labels = labels.device, flow.to("cpu"), labels.cpu()
+    links, shape = flow.link_counts, (len(labels), int(labels.max()) + 1)
+    per_node = torch.cat([flow.masses, weight_within(links, labels, labels).unsqueeze(1)], 1)
+    sums = np.stack([np.bincount(array(labels), column) for column in array(per_node).T])
+    sums = torch.from_numpy(sums).unsqueeze(0).requires_grad_()
     bits = bits_of_sums(sums, flow.to_words, flow.node_entropy)
-    *mass_rates, link_rate = torch.autograd.grad(bits.sum(), sums)[0][0]
+    rates = array(torch.autograd.grad(bits.sum(), sums)[0][0].T)
 
-    cost = 2 * linked * link_rate[cluster]
-    for mass, rate in zip(flow.masses.T, mass_rates, strict=True):
-        cost += mass[node] * rate[cluster]
-    visits = flow.masses[:, [NODE, OUT, IN]].amax(1).clamp_min(1e-300)
-    extra_bits = (cost - cost[own][node]) / visits[node]
-    # A cluster that looks cheaper than the node's own only ties with it.
-    score = torch.where(own, 0, -math.log(2) * extra_bits.clamp_min(1e-5))
-    kept = score > math.log(_NEGLIGIBLE)
-    share = softmax(score[kept], node[kept], num_nodes=len(labels)).float()
-    index, shape = torch.stack([node[kept], cluster[kept]]), (len(labels), count)
-    shares = torch.sparse_coo_tensor(index, share, shape, is_coalesced=True, check_invariants=False)
-    return shares.to_dense() if math.prod(shape) <= MAX_DENSE_ASSIGNMENTS else shares
-
-
-def known_modularity(links: Csr, labels: Tensor) -> float:
-    """Among the first `len(labels)` nodes, the modularity of `labels`."""
-    graph = Graph(links)
-    if graph.num_nodes > len(labels):
-        graph = graph.subgraph(torch.arange(graph.num_nodes, device=graph.device) < len(labels))
-    return float(modularity(cluster_weights(graph, labels)))
+    rows = adjacency(links, kernel_weights(links.weight, np.float64))
+    given = rows, array(labels.int()), array(flow.masses), rates, count_links(rows).most
+    parts = run_ranges(_share_rows, split_rows(array(links.ptr), LINK_COST), *given)
+    *index, share = (
+        torch.from_numpy(np.concatenate(part)).to(device) for part in zip(*parts, strict=True)
+    )
+    if math.prod(shape) <= MAX_DENSE_ASSIGNMENTS:
+        return new_matrix(share, *shape).zero_().index_put_(tuple(index), share)
+    return torch.sparse_coo_tensor(
+        torch.stack(index), share, shape, is_coalesced=True, check_invariants=False
+    )
 
 
-def extend_labels(links: Csr, labels: Tensor) -> Tensor:
-    """`labels` of the first nodes, spread wave by wave to the rest; -1 where no path leads."""
-    labels = torch.cat([labels, labels.new_full((links.num_rows - len(labels),), -1)])
-    row, col, weight = links.rows(), links.col.long(), links.values(torch.float64)
-    while True:
-        waiting = (labels[row] < 0) & (weight > 0)
-        row, col, weight = row[waiting], col[waiting], weight[waiting]
-        voting = labels[col] >= 0
-        if not voting.any():
-            return labels
-        voters, group = row[voting].unique(return_inverse=True)
-        labels[voters] = majority(group, labels[col[voting]], weight[voting], len(voters))
+@kernel
+def _share_rows(
+    first: int,
+    last: int,
+    links: Adjacency,
+    labels: np.ndarray,
+    masses: np.ndarray,
+    rates: np.ndarray,
+    most_links: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The node, the cluster and the value of each share that is not negligible, in order.
+
+    `rates` [k, R + 1] are the codelength's derivatives by a cluster's masses and its inner links.
+    """
+    room = np.int64(links.stop[last - 1] - links.start[first]) + last - first
+    nodes, clusters, shares = (
+        np.empty(room, np.int64),
+        np.empty(room, np.int64),
+        np.empty(room, np.float32),
+    )
+    table, size = new_link_sums(most_links + 1), 0
+    for i in range(first, last):
+        count = _sum_by_cluster(links, labels, i, table)
+        visits = max(masses[i, NODE], masses[i, OUT], masses[i, IN], TINY)
+        at_home = _cost(masses[i], rates[labels[i]], take_sum(table, 0)[1])
+        start, total = size, 1.0
+        clusters[size], shares[size] = labels[i], 1.0
+        size += 1
+        for place in range(np.uint64(1), count):
+            cluster, link = take_sum(table, place)
+            # A cluster that looks cheaper than the node's own only ties with it.
+            extra_bits = max((_cost(masses[i], rates[cluster], link) - at_home) / visits, 1e-5)
+            if extra_bits < _NEGLIGIBLE_BITS:
+                share = 2.0**-extra_bits
+                _insert(clusters[start : size + 1], shares[start : size + 1], cluster, share)
+                size, total = size + 1, total + share
+        for entry in range(start, size):
+            nodes[entry], shares[entry] = i, shares[entry] / total
+    return nodes[:size], clusters[:size], shares[:size]
+
+
+@subroutine
+def _sum_by_cluster(links: Adjacency, labels: np.ndarray, i: int, table: LinkSums) -> np.uint64:
+    slots = slots_for(np.int64(links.stop[i] - links.start[i]) + 1)
+    count = add_link(table, slots, np.uint64(0), np.uint32(labels[i]), 0.0)
+    for entry in range(links.start[i], links.stop[i]):
+        label = np.uint32(labels[links.col[entry]])
+        count = add_link(table, slots, count, label, weight_at(links.weight, entry))
+    return count
+
+
+@subroutine
+def _cost(mass: np.ndarray, rate: np.ndarray, link: float) -> float:
+    cost = 2 * link * rate[-1]
+    for column in range(len(mass)):
+        cost += mass[column] * rate[column]
+    return cost
+
+
+@subroutine
+def _insert(clusters: np.ndarray, shares: np.ndarray, cluster: int, share: float) -> None:
+    """Into sorted `clusters` whose last place is free."""
+    place = len(clusters) - 1
+    while place > 0 and clusters[place - 1] > cluster:
+        clusters[place], shares[place] = clusters[place - 1], shares[place - 1]
+        place -= 1
+    clusters[place], shares[place] = cluster, share

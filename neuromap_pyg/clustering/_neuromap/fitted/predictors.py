@@ -10,7 +10,7 @@ from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.clustering._neural.encoder_fit import Network
 from neuromap_pyg.clustering._neuromap.embedding.rows import Embedding
-from neuromap_pyg.clustering._neuromap.fitted.memberships import extend_labels, known_modularity
+from neuromap_pyg.clustering._neuromap.fitted.new_nodes import extend_labels, known_modularity
 
 _SAMPLED_LINKS, _MIN_LINKS_KEPT = 2000, 0.95
 

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from torch import Tensor
+
 from neuromap_pyg._kernels.runtime.threads import array
 from neuromap_pyg.clustering._neuromap.cluster_count import head_candidate
 from neuromap_pyg.clustering._neuromap.embedding.rows import embed_structure
 from neuromap_pyg.clustering._neuromap.job import Job
-from neuromap_pyg.clustering._neuromap.links.groups import groupings
+from neuromap_pyg.clustering._neuromap.links.groups import Modules
 from neuromap_pyg.clustering._neuromap.links.scales import scales_above
 from neuromap_pyg.clustering._neuromap.links.walk import LinkWalk
 from neuromap_pyg.clustering._neuromap.links.weak import (
@@ -16,10 +18,7 @@ from neuromap_pyg.clustering._neuromap.links.weak import (
     is_weak,
     with_verdict,
 )
-from neuromap_pyg.clustering._neuromap.select import (
-    Candidate,
-    select,
-)
+from neuromap_pyg.clustering._neuromap.select import Candidate, select
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,10 @@ class LinkSource:
         """With as many clusters as the links hold."""
         walk, job = self.walk, self.walk.job
         if job.may_search and job.chooses_time:
-            found = walk.searched(walk.flow)
+            found = walk.searched(walk.leaves)
             are_weak = is_weak(walk, found) or is_below_chance(walk, found)
             return self._merged(best_of_rivals(walk, found) if are_weak else found, are_weak)
-        found = walk.searched(walk.flow, trials=2) if job.may_search else walk.spectral(job)
+        found = walk.searched(walk.leaves, trials=2) if job.may_search else walk.spectral(job)
         return with_verdict(walk, found) if is_weak(walk, found) else found
 
     def with_asked_count(self) -> Candidate:
@@ -49,9 +48,12 @@ class LinkSource:
             return self._counted(found)
         return found
 
+    def _modules(self, labels: Tensor) -> Modules:
+        return Modules(self.walk.leaves, array(labels.cpu()), self.walk.rng)
+
     def _merged(self, modules: Candidate, are_weak: bool) -> Candidate:
         walk = self.walk
-        scales = scales_above(walk.leaves, array(modules.labels.cpu()), walk.rng, are_weak)
+        scales = scales_above(self._modules(modules.labels), are_weak)
         partitions = list(map(walk.tensor, scales.partitions))
         time = scales.markov_time or modules.markov_time
         return replace(
@@ -62,8 +64,7 @@ class LinkSource:
         """With `num_clusters`, or at most `max_clusters`."""
         walk, job, scales = self.walk, self.walk.job, found.scales or [found.labels]
         count = job.num_clusters or job.max_clusters or 0
-        modules = array(scales[0].cpu())
-        groups = list(map(walk.tensor, groupings(walk.leaves, modules, count, walk.rng)))
+        groups = list(map(walk.tensor, self._modules(scales[0]).groupings(count)))
         trained = head_candidate(
             job, walk.graph, embed_structure(walk.graph, groups, job.generator)
         )

@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr, rel_entr
 
-from neuromap_pyg._search.coarse_graph import Level
+from neuromap_pyg._search.coarse_graph import Level, compact
 from neuromap_pyg._search.modularity import (
     between_nodes,
     leiden,
     modularity_of,
 )
 from neuromap_pyg._search.modules import TINY, xlogx
-from neuromap_pyg._search.two_level import TwoLevelSearch
+from neuromap_pyg._search.two_level import TwoLevelSearch, is_large
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
-from neuromap_pyg.clustering._neuromap.links.groups import best_unions, groups_of, pieces
+from neuromap_pyg.clustering._neuromap.links.groups import Modules, pieces
 from neuromap_pyg.clustering._neuromap.select import select
 
 _NAMING_PRICE = 0.7
@@ -32,71 +32,73 @@ class Scales(NamedTuple):
     markov_time: float | None  #: of the search that merged the modules, if one did
 
 
-def scales_above(leaves: Level, modules: np.ndarray, rng: random.Random, are_weak: bool) -> Scales:
+def scales_above(modules: Modules, are_weak: bool) -> Scales:
     """From the `modules` of Markov time 1 to the coarsest groups that are beyond chance.
 
     Modules that `are_weak` have met their rivals already, and have no cores to take splinters.
     """
-    partitions, time = [modules], None
-    if wholes := _wholes(leaves, modules, rng):
-        partitions += wholes
-    elif (excess := groups_of(leaves, modules, rng).excess) <= CONSTANTS.over_chance:
-        partitions = partitions if are_weak else _without_splinters(leaves, modules, rng)
-    elif not _do_last(leaves, modules, excess, rng):
-        partitions, time = _at_long_time(leaves, modules, rng), CONSTANTS.long_time
-    chosen = len(partitions) - 1
-    while (groups := groups_of(leaves, partitions[-1], rng)).excess > 0:
-        partitions.append(groups.labels)
-    return Scales(partitions, chosen, time)
+    scales, time = [modules], None
+    if wholes := _wholes(modules):
+        scales += wholes
+    elif modules.groups.excess <= CONSTANTS.over_chance:
+        scales = scales if are_weak else _without_splinters(modules)
+    elif not _do_last(modules):
+        scales, time = _at_long_time(modules), CONSTANTS.long_time
+    chosen = len(scales) - 1
+    while scales[-1].groups.excess > 0:
+        scales.append(scales[-1].groups.modules)
+    return Scales([scale.labels for scale in scales], chosen, time)
 
 
-def _wholes(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
+def _wholes(modules: Modules) -> list[Modules]:
     """Ever larger groups that hardly any flow leaves, if the modules are arbitrary cuts of them.
 
     So it is in the neighbour graph of separate blobs, which has no other scale.
     """
     wholes, leak = [modules], 1.0
     while True:
-        groups = groups_of(leaves, wholes[-1], rng, by_component=False)
+        groups = wholes[-1].groups_across_components
         if groups.modularity <= CONSTANTS.strong or groups.excess <= CONSTANTS.over_chance:
             break
-        wholes.append(groups.labels)
+        wholes.append(groups.modules)
         leak *= groups.leak
-    return [] if leak > _HARDLY_ANY or _recur(leaves, modules, rng) else wholes[1:]
+    return [] if leak > _HARDLY_ANY or _recur(modules) else wholes[1:]
 
 
-def _recur(leaves: Level, modules: np.ndarray, rng: random.Random) -> bool:
+def _recur(modules: Modules) -> bool:
     """Whether another search cuts hardly any of the modules."""
-    again = TwoLevelSearch(rng).best_partition(leaves).labels
-    in_both = _perplexity(leaves, pieces(modules, again))
-    return in_both < (1 + CONSTANTS.tolerance) * _perplexity(leaves, modules)
+    leaves = modules.leaves
+    again = TwoLevelSearch(modules.rng).best_partition(leaves).labels
+    in_both = _perplexity(leaves, pieces(modules.labels, compact(again)))
+    return in_both < (1 + CONSTANTS.tolerance) * _perplexity(leaves, modules.labels)
 
 
-def _do_last(leaves: Level, modules: np.ndarray, excess: float, rng: random.Random) -> bool:
+def _do_last(modules: Modules) -> bool:
     """Whether hardly any modules merge at a clearly longer Markov time.
 
-    A few more may where their groups' `excess` is faint, as nodes in two communities make it.
+    A few more may where their groups' excess is faint, as nodes in two communities make it.
     """
-    coarse, _ = leaves.contract(leaves.partition(modules))
-    later = TwoLevelSearch(rng).best_partition(coarse.at_markov_time(CONSTANTS.margin))
-    remaining = _perplexity(coarse, later.labels) / _perplexity(leaves, modules)
-    return remaining > 1 - (_A_FEW if excess < _FAINT_EXCESS else _HARDLY_ANY)
+    coarse = modules.coarse
+    later = TwoLevelSearch(modules.rng).best_partition(coarse.at_markov_time(CONSTANTS.margin))
+    remaining = _perplexity(coarse, later.labels) / _perplexity(modules.leaves, modules.labels)
+    return remaining > 1 - (_A_FEW if modules.groups.excess < _FAINT_EXCESS else _HARDLY_ANY)
 
 
-def _without_splinters(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
+def _without_splinters(modules: Modules) -> list[Modules]:
     """The `modules`, and above them the clusters of most modularity if those say more.
 
     Large, sparse communities shed splinters, which belong to no group but the one they came from.
     """
-    nodes, to_beat = between_nodes(leaves), _information(leaves, modules)
-    unions = best_unions(nodes, modules, rng)
+    leaves, unions = modules.leaves, modules.best_unions()
+    to_beat = _information(leaves, modules.labels)
     if _information(leaves, unions) < to_beat - CONSTANTS.overfit * abs(to_beat):
         return [modules]  # moving single nodes would not make up for that
-    clusters = leiden(nodes, rng, iterations=2, start=unions)
+    clusters = _polished(between_nodes(leaves), unions, modules.rng)
     gain = _information(leaves, clusters) - to_beat
-    if clusters.max() >= modules.max() or gain < np.log(len(leaves)):  # as in Schwarz's criterion
+    is_better = gain >= np.log(len(leaves))  # as in Schwarz's criterion
+    if clusters.max() >= modules.labels.max() or not is_better:
         return [modules]
-    return [_modules_within(leaves, clusters, modules, rng), clusters]
+    return _nested_in(clusters, modules)
 
 
 def _information(leaves: Level, labels: np.ndarray) -> float:
@@ -105,46 +107,52 @@ def _information(leaves: Level, labels: np.ndarray) -> float:
     At the full price, small communities with few links would give way to arbitrary unions.
     """
     through = np.bincount(labels, leaves.nodes["exit"])
-    leaving = leaves.partition(labels).modules["exit"][: len(through)]
     total = through.sum() or 1.0
-    inside, by_chance = (through - leaving).clip(0) / total, np.square(through / total)
+    inside, by_chance = (
+        np.bincount(labels, leaves.links_inside(labels)) / total,
+        np.square(through / total),
+    )
     shares = (np.append(share, 1 - share.sum()).clip(TINY) for share in (inside, by_chance))
     per_link = rel_entr(*shares).sum()
     per_node = entr(np.bincount(labels) / len(labels)).sum()
     return per_link * leaves.link_counts.total / 2 - per_node * len(labels) * _NAMING_PRICE
 
 
-def _at_long_time(leaves: Level, modules: np.ndarray, rng: random.Random) -> list[np.ndarray]:
+def _at_long_time(modules: Modules) -> list[Modules]:
     """The `modules`, fitted into the map equation's clusters at the long time, and those.
 
     Left free at that time, one cluster swallows the graph. So the search is confined to regions of
     high modularity. These alone would join small, well-separated communities, which it keeps apart.
     """
-    search = TwoLevelSearch(rng)
-    regions = _regions(leaves, modules, rng)
+    leaves, regions = modules.leaves, _regions(modules)
     confined = leaves.at_markov_time(CONSTANTS.long_time).within(regions)
-    clusters = pieces(regions, search.best_partition(confined).labels)
+    found = TwoLevelSearch(modules.rng).best_partition(confined)
+    clusters = pieces(regions, compact(found.labels))
     if _perplexity(leaves, clusters) < 2 * _perplexity(leaves, regions):
         clusters = regions  # the search did not even halve them, but only chipped them
-    return [_modules_within(leaves, clusters, modules, rng), clusters]
+    return _nested_in(clusters, modules)
 
 
-def _modules_within(
-    leaves: Level, clusters: np.ndarray, modules: np.ndarray, rng: random.Random
-) -> np.ndarray:
-    """The `modules` cut at the borders of `clusters`, with the crumbs moved to their neighbours."""
-    moved = TwoLevelSearch(rng).moved(leaves.within(clusters), pieces(clusters, modules))
-    return pieces(clusters, moved.labels)
+def _nested_in(clusters: np.ndarray, modules: Modules) -> list[Modules]:
+    """The `modules` cut at the borders of `clusters`, with the crumbs moved; and the `clusters`."""
+    cut = pieces(clusters, modules.labels)
+    moved = TwoLevelSearch(modules.rng).moved(modules.leaves.within(clusters), cut)
+    finer = pieces(clusters, compact(moved.labels))
+    return [modules.relabeled(finer), modules.relabeled(clusters)]
 
 
-def _regions(leaves: Level, modules: np.ndarray, rng: random.Random) -> np.ndarray:
+def _regions(modules: Modules) -> np.ndarray:
     """At a low resolution, unless communities are so mixed that it joins most of them."""
-    usual, low = between_nodes(leaves), between_nodes(leaves, CONSTANTS.resolution)
-    options = [(nodes, best_unions(nodes, modules, rng)) for nodes in (low, usual)]
-    nodes, start = select(
+    usual = between_nodes(modules.leaves)
+    options = [(each, modules.best_unions(each)) for each in (CONSTANTS.resolution, 1.0)]
+    resolution, start = select(
         options, lambda option: modularity_of(usual, option[1]), CONSTANTS.overfit
     )
-    return leiden(nodes, rng, iterations=2, start=start)
+    return _polished(between_nodes(modules.leaves, resolution), start, modules.rng)
+
+
+def _polished(nodes: Level, start: np.ndarray, rng: random.Random) -> np.ndarray:
+    return leiden(nodes, rng, iterations=1 if is_large(nodes) else 2, start=start)
 
 
 def _perplexity(leaves: Level, labels: np.ndarray) -> float:

@@ -9,19 +9,15 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.graph import Graph
-from neuromap_pyg._search.api import search_modules
+from neuromap_pyg._search.api import best_trial
 from neuromap_pyg._search.coarse_graph import Level
 from neuromap_pyg.clustering._neural.randomness import draw_seed
 from neuromap_pyg.clustering._neuromap.chance import Evidence, chance_modularity, link_evidence
 from neuromap_pyg.clustering._neuromap.cluster_count import head_candidate
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.job import Job
-from neuromap_pyg.clustering._neuromap.select import (
-    Candidate,
-    modularity_on,
-)
+from neuromap_pyg.clustering._neuromap.select import Candidate, modularity_on
 from neuromap_pyg.clustering.eigen import structural_features
-from neuromap_pyg.functional._flow import Flow
 
 
 @dataclass(frozen=True)
@@ -37,12 +33,8 @@ class LinkWalk:
         return LinkWalk(job, graph, random.Random(draw_seed(job.generator)))
 
     @cached_property
-    def flow(self) -> Flow:
-        return self.job.flow_on(self.graph).to("cpu").double()
-
-    @cached_property
     def leaves(self) -> Level:
-        return Level.of_flow(self.flow)
+        return Level.of_flow(self.job.flow_on(self.graph))
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -51,11 +43,11 @@ class LinkWalk:
     @cached_property
     def by_chance(self) -> float:
         """An estimate of `evidence.by_chance` that takes no search."""
-        return chance_modularity(self.leaves.links, np.arange(len(self.leaves), dtype=np.uint32))
+        return chance_modularity(self.leaves, np.arange(len(self.leaves)))
 
-    def searched(self, flow: Flow, trials: int = 1) -> Candidate:
-        labels = search_modules(flow, trials=trials, seed=self.rng.getrandbits(32))
-        return Candidate(labels.to(self.graph.device), self.job.markov_time)
+    def searched(self, leaves: Level, trials: int = 1) -> Candidate:
+        _, (labels,) = best_trial(leaves, trials, self.rng.getrandbits(32))
+        return Candidate(self.tensor(labels), self.job.markov_time)
 
     def spectral(self, job: Job) -> Candidate:
         """A head's clusters of the leading eigenvectors, with the count that `job` asks for."""

@@ -6,16 +6,12 @@ Heavily mixed communities cost more bits than one module, or than fragments.
 from dataclasses import replace
 
 from neuromap_pyg._kernels.runtime.threads import array
-from neuromap_pyg._search.modularity import between_nodes, leiden
+from neuromap_pyg._search.coarse_graph import Level
 from neuromap_pyg.clustering._neuromap.cluster_count import FEW
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.links.groups import pieces
 from neuromap_pyg.clustering._neuromap.links.walk import LinkWalk
-from neuromap_pyg.clustering._neuromap.select import (
-    Candidate,
-    assortativity_on,
-    select,
-)
+from neuromap_pyg.clustering._neuromap.select import Candidate, assortativity_on, select
 from neuromap_pyg.functional._flow import compute_flow
 from neuromap_pyg.functional._modularity import cluster_weights, modularity
 
@@ -41,8 +37,7 @@ def best_of_rivals(walk: LinkWalk, found: Candidate) -> Candidate:
     rival = _against_head(walk, _against_other_searches(walk, found), is_near_chance)
     if CONSTANTS.margin * walk.modularity(rival) < evidence.modularity:
         # Faint blocks, as in a matrix of similarities, are no optimum at any Markov time.
-        labels = leiden(between_nodes(walk.leaves), walk.rng, iterations=2)
-        rival = Candidate(walk.tensor(labels), walk.job.markov_time)
+        rival = Candidate(walk.tensor(evidence.labels), walk.job.markov_time)
     to_beat = _excess(walk, rival) if evidence.is_beyond_chance and not is_near_chance else 0.0
     if _is_clear(walk, found) and _excess(walk, found) > max(to_beat, _NEGLIGIBLE):
         return found
@@ -70,9 +65,9 @@ def _is_clear(walk: LinkWalk, found: Candidate) -> bool:
 
 def _against_other_searches(walk: LinkWalk, found: Candidate) -> Candidate:
     brief = compute_flow(walk.graph, **walk.job.flow_settings | {"markov_time": _BRIEF_TIME})
-    searched = [found, replace(walk.searched(brief), markov_time=_BRIEF_TIME)]
+    searched = [found, replace(walk.searched(Level.of_flow(brief)), markov_time=_BRIEF_TIME)]
     if walk.graph is not walk.job.graph:  # the communities may lie in the directions
-        searched.append(walk.searched(walk.job.flow))
+        searched.append(walk.searched(Level.of_flow(walk.job.flow)))
     return select(searched, walk.modularity)
 
 

@@ -10,9 +10,8 @@ from neuromap_pyg._kernels.sparse.weights import weight_at
 from neuromap_pyg._search.adjacency import Adjacency, prefetch_at_neighbors, prefetch_row
 from neuromap_pyg._search.link_sums import LinkSums, add_link, slots_for, take_sum
 from neuromap_pyg._search.logarithm import rough_slope
-from neuromap_pyg._search.modules import TINY, Partition
-from neuromap_pyg._search.objectives import (
-    WITH_JUMPS,
+from neuromap_pyg._search.modules import TINY, WITH_JUMPS, Partition
+from neuromap_pyg._search.moves.objectives import (
     doubt,
     rise_alone,
     rise_at_home,

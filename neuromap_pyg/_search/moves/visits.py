@@ -29,8 +29,8 @@ from neuromap_pyg._search.adjacency import prefetch_at_neighbors, prefetch_rows_
 from neuromap_pyg._search.coarse_graph import Level
 from neuromap_pyg._search.link_sums import LinkSums, new_link_sums
 from neuromap_pyg._search.modules import Partition
-from neuromap_pyg._search.objectives import move_if_better
-from neuromap_pyg._search.proposals import (
+from neuromap_pyg._search.moves.objectives import move_if_better
+from neuromap_pyg._search.moves.proposals import (
     IN_BATCH,
     NEW_MODULE,
     STAY,

@@ -12,9 +12,14 @@ import numpy as np
 
 from neuromap_pyg._kernels.runtime.private.subroutine import subroutine
 from neuromap_pyg._search.logarithm import rough_slope, x_log_x
-from neuromap_pyg._search.modules import Module, count_in, jumps_between, module_cost
-
-MAP_EQUATION, WITH_JUMPS, MODULARITY = range(3)  #: the second with recorded teleportation
+from neuromap_pyg._search.modules import (
+    MODULARITY,
+    WITH_JUMPS,
+    Module,
+    count_in,
+    jumps_between,
+    module_cost,
+)
 
 # A node is visited again once links of this share of its lead over the next module have moved.
 _SLACK_PER_NAT = 0.15

@@ -6,7 +6,7 @@ import torch
 from sklearn.datasets import make_blobs
 from sklearn.neighbors import kneighbors_graph
 
-from neuromap_pyg._search.moves import _rough_slope
+from neuromap_pyg._search.logarithm import rough_slope, x_log_x
 from neuromap_pyg.clustering import Infomap, MapEquationSearch, search_hierarchy, search_modules
 from neuromap_pyg.datasets import lfr_graph, load_graph, read_graph
 from neuromap_pyg.functional import codelength, compute_flow
@@ -48,9 +48,11 @@ def nested_cliques(weights=(1.0, 0.02, 0.0002)):
     return matrix.double().fill_diagonal_(0)
 
 
-def test_the_rough_slope_has_three_decimals():
+def test_the_logarithms_from_a_table():
     for x in torch.logspace(-200, 3, 997, dtype=torch.float64).tolist():
-        assert _rough_slope(x) == pytest.approx(1 + math.log(x), abs=1e-3)
+        assert rough_slope(x) == pytest.approx(1 + math.log(x), abs=1e-3)
+        assert x_log_x(x) == pytest.approx(x * math.log(x), rel=1e-14, abs=1e-15 * x)
+    assert x_log_x(0.0) == 0
 
 
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)

@@ -1,0 +1,1 @@
+"""Moves of single nodes, on all threads."""
