@@ -10,6 +10,7 @@ from torch import Tensor
 from neuromap_pyg._graph.convert import GraphLike, links_of_data, to_graph
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.ranks import Ranks
+from neuromap_pyg._kernels.map_equation.two_level import LEAST_FLOW
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.propagate import reciprocal
 from neuromap_pyg.functional._random_walk import visit_rates
@@ -225,7 +226,7 @@ class FlowSettings:
 
 def safe_log2(x: Tensor) -> Tensor:
     """Clamping inside the logarithm is what keeps the gradient of x log2 x finite at 0."""
-    return x.clamp_min(1e-30).log2()
+    return x.clamp_min(LEAST_FLOW).log2()
 
 
 def plogp(x: Tensor) -> Tensor:

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
+from neuromap_pyg._kernels.map_equation.two_level import soft_codelength, two_level_bits
 from neuromap_pyg._kernels.map_equation.within_labels import weight_within
 from neuromap_pyg._kernels.sparse.segment_matmul import segment_matmul
 from neuromap_pyg.functional import _assignments as assignments
-from neuromap_pyg.functional._flow import SOURCE, TARGET, Flow, plogp, safe_log2
+from neuromap_pyg.functional._flow import SOURCE, TARGET, Flow, plogp
 
 # The rows of "words" [B, 3, K]: how often each cluster's enter word, its exit word and its whole
 # codebook are used.
@@ -55,13 +55,12 @@ def codelength(flow: Flow, s: Tensor | Sequence[Tensor], *, from_logits: bool = 
     dtype = flow.dtype
     for level in levels:
         dtype = torch.float64 if level.dtype == torch.float64 else dtype
-    if any(level.is_floating_point() for level in levels):
-        words = _soft_words(flow, levels, from_logits, dtype)
+    if not any(level.is_floating_point() for level in levels):
+        bits = _nested_bits(flow, _hard_words(flow, levels))
+    elif len(levels) > 1:
+        bits = _nested_bits(flow, _soft_words(flow, levels, from_logits, dtype))
     else:
-        words = _hard_words(flow, levels)
-    bits = flow.node_entropy + _two_level_bits(words[-1])
-    for finer in words[:-1]:  # its enter words are in its parents' codebooks, not in an index
-        bits = bits + _two_level_bits(finer) - plogp(finer[:, ENTER].sum(1))
+        bits = _soft_bits(flow, assignments.as_scores(levels[0], from_logits, dtype), from_logits)
     return (bits.squeeze(0) if flow.batch is None else bits).to(dtype)
 
 
@@ -73,43 +72,22 @@ def soft_sums(flow: Flow, scores: Tensor, from_logits: bool) -> Tensor:
 
 def bits_of_sums(sums: Tensor, to_words: Tensor, node_entropy: Tensor) -> Tensor:
     """The two-level codelength [B] from `soft_sums`, which add up over shares of a graph."""
-    return node_entropy + _two_level_bits(_words(sums, to_words))
+    return node_entropy + two_level_bits(_words(sums, to_words))
 
 
-@torch.compiler.allow_in_graph
-def _two_level_bits(words: Tensor) -> Tensor:
-    return _TwoLevelBits.apply(words)[0]
+def _soft_bits(flow: Flow, scores: Tensor, from_logits: bool) -> Tensor:
+    # The single op knows nothing of jumps, of other ranks or of the weights' gradient.
+    if flow.recorded or flow.ranks.is_distributed or flow.masses.requires_grad:
+        return bits_of_sums(soft_sums(flow, scores, from_logits), flow.to_words, flow.node_entropy)
+    graph = flow.link_counts, flow.masses, flow.node_ptr
+    return soft_codelength(scores, *graph, flow.to_words, flow.node_entropy, from_logits)
 
 
-class _TwoLevelBits(torch.autograd.Function):
-    """The codelength less the nodes' entropy. Its logarithms are also its gradient, which spares
-    the dozens of tiny autograd steps that would outlast the sparse pass on a small graph."""
-
-    @staticmethod
-    def forward(words: Tensor) -> tuple[Tensor, Tensor]:
-        lengths = safe_log2(words)
-        lengths[:, :CODEBOOK].neg_()
-        lengths[:, ENTER].add_(safe_log2(words[:, ENTER].sum(1, keepdim=True)))
-        bits = (words * lengths).sum((1, 2))
-        lengths[:, EXIT].sub_(1 / math.log(2))
-        lengths[:, CODEBOOK].add_(1 / math.log(2))
-        return bits, lengths
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor], output: tuple[Tensor, Tensor]) -> None:
-        ctx.set_materialize_grads(False)
-        ctx.save_for_backward(output[1])
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor | None, grad_of_gradient: Tensor | None) -> Tensor | None:
-        (gradient,) = ctx.saved_tensors
-        # `torch.func` always records the backward pass, so there only a use of that is refused.
-        under_torch_func = torch.func.debug_unwrap(gradient) is not gradient
-        if grad_of_gradient is not None or (torch.is_grad_enabled() and not under_torch_func):
-            raise RuntimeError(
-                "the codelength has no second derivative: create_graph must be False"
-            )
-        return None if grad is None else grad.view(-1, 1, 1) * gradient
+def _nested_bits(flow: Flow, words: list[Tensor]) -> Tensor:
+    bits = flow.node_entropy + two_level_bits(words[-1])
+    for finer in words[:-1]:  # its enter words are in its parents' codebooks, not in an index
+        bits = bits + two_level_bits(finer) - plogp(finer[:, ENTER].sum(1))
+    return bits
 
 
 def _words(sums: Tensor, to_words: Tensor) -> Tensor:
@@ -130,17 +108,15 @@ def _above(words: Tensor, children_enter: Tensor) -> Tensor:
 def _soft_words(
     flow: Flow, levels: list[Tensor], from_logits: bool, dtype: torch.dtype
 ) -> list[Tensor]:
-    def words_of(scores: Tensor, are_logits: bool) -> Tensor:
-        return _words(soft_sums(flow, scores, are_logits), flow.to_words)
+    def words_of(s: Tensor) -> Tensor:
+        return _words(soft_sums(flow, s, from_logits=False), flow.to_words)
 
-    if len(levels) == 1:
-        return [words_of(assignments.as_scores(levels[0], from_logits, dtype), from_logits)]
     nodes, *parents = assignments.as_matrices(levels, flow, from_logits, dtype)
-    words = [words_of(nodes, False)]
+    words = [words_of(nodes)]
     for parent in parents:
         nodes = segment_matmul(nodes, parent, flow.node_ptr)
         children_enter = (words[-1][:, ENTER, :, None] * parent).sum(1)
-        words.append(_above(words_of(nodes, False), children_enter))
+        words.append(_above(words_of(nodes), children_enter))
     return words
 
 

@@ -4,7 +4,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from neuromap_pyg._kernels.map_equation import cluster_sums_triton
+from neuromap_pyg._kernels.map_equation import cluster_sums_triton, two_level_triton
 from neuromap_pyg._kernels.neighborhoods import common_neighbors_triton
 from neuromap_pyg._kernels.sparse import spmm_triton
 
@@ -29,7 +29,22 @@ KERNELS = [
     (
         cluster_sums_triton.gradient_of_nodes,
         "*fp32 *fp32 *fp32 *fp64 *i64 *fp32",
+        {"scale": None, "FROM_LOGITS": True, **NODE_TILES},
+    ),
+    (
+        cluster_sums_triton.gradient_of_nodes,
+        "*fp32 *fp32 *fp32 *fp32 *fp64 *i64 *fp32",
         {"FROM_LOGITS": True, **NODE_TILES},
+    ),
+    (
+        two_level_triton.bits_of_graphs,
+        "*fp64 *fp64 *fp64 *fp32 *fp32 i32",
+        {"SUMS": 4, "LANES": 64},
+    ),
+    (
+        two_level_triton.bits_of_graphs,
+        "*fp64 *fp64 *fp64",
+        {"to_words": None, "node_entropy": None, "width": 1, "SUMS": 3, "LANES": 1},
     ),
 ]
 

@@ -118,10 +118,15 @@ def test_ops_keep_the_rules_of_torch_library(device):
     masses = torch.rand(12, 3, dtype=torch.float64, device=device)
     ptr = torch.tensor([0, 5, 12], device=device)
     matrices = torch.rand(2, 4, 3, device=device)
+    to_words = torch.rand(2, 3, 4, dtype=torch.float64, device=device)
     for op, arguments in [
         (ops.spmm, (*sparse, s, False, -1)),
         (ops.cluster_sums, (s, *sparse, masses, ptr, True)),
         (ops.cluster_sums, (s, *sparse, masses, ptr, False)),
+        (ops.soft_codelength, (s, *sparse, masses, ptr, to_words, to_words[:, 0, 0], True)),
+        (ops.soft_codelength, (s, *sparse, masses, ptr, to_words, to_words[:, 0, 0], False)),
+        (ops.two_level_bits, (to_words,)),
+        (ops.two_level_bits, (to_words.mT.contiguous().mT,)),
         (ops.segment_outer, (s, s, ptr)),
         (ops.segment_matmul, (s, matrices, ptr)),
         (ops.checked_probabilities, (s,)),

@@ -12,7 +12,6 @@ from torch import Tensor
 from neuromap_pyg._kernels.map_equation import cluster_sums_numba
 from neuromap_pyg._kernels.runtime.backend import backend_for
 from neuromap_pyg._kernels.runtime.ops import define_op
-from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.segment_matmul import (
     graph_of_nodes,
@@ -23,7 +22,7 @@ from neuromap_pyg._kernels.sparse.spmm import entry_dots, product
 
 #: How far a row of probabilities may be from summing to 1: bfloat16's rounding just fits.
 ROW_SUM_TOLERANCE = 5e-3
-_MAX_TRITON_CLUSTERS = 4096  # a row must fit in one program's registers
+MAX_TRITON_CLUSTERS = 4096  # a row must fit in one program's registers
 
 
 def cluster_sums(
@@ -48,7 +47,7 @@ def sums_given_product(scores: Tensor, y: Tensor, masses: Tensor, from_logits: b
 class _SumsGivenProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, scores: Tensor, y: Tensor, masses: Tensor, from_logits: bool) -> Tensor:
-        s = scores.softmax(1) if from_logits else scores.contiguous()
+        s = _softmax(scores) if from_logits else scores.contiguous()
         ctx.node_ptr, ctx.from_logits = torch.arange(2, device=s.device) * len(s), from_logits
         ctx.save_for_backward(s, y, masses)
         return _node_sums(s, y, masses, ctx.node_ptr)
@@ -59,11 +58,17 @@ class _SumsGivenProduct(torch.autograd.Function):
         return scores_gradient(grad, *inputs), None, None, None
 
 
+def _softmax(logits: Tensor) -> Tensor:
+    if backend_for(logits) == "numba":
+        return cluster_sums_numba.softmax(logits)
+    return logits.softmax(1)
+
+
 def _node_sums(s: Tensor, y: Tensor, masses: Tensor, node_ptr: Tensor) -> Tensor:
     backend = backend_for(s)
     if backend == "numba":
         return cluster_sums_numba.node_sums(s, y, masses, node_ptr)
-    if backend == "triton" and s.size(1) <= _MAX_TRITON_CLUSTERS:
+    if backend == "triton" and s.size(1) <= MAX_TRITON_CLUSTERS:
         from neuromap_pyg._kernels.map_equation import cluster_sums_triton
 
         return cluster_sums_triton.node_sums(s, y, masses, node_ptr)
@@ -73,16 +78,23 @@ def _node_sums(s: Tensor, y: Tensor, masses: Tensor, node_ptr: Tensor) -> Tensor
 
 
 def _scores_gradient(
-    grad: Tensor, s: Tensor, y: Tensor, masses: Tensor, node_ptr: Tensor, from_logits: bool
+    grad: Tensor,
+    s: Tensor,
+    y: Tensor,
+    masses: Tensor,
+    node_ptr: Tensor,
+    from_logits: bool,
+    scale: Tensor | None = None,
 ) -> Tensor:
-    grad = grad.to(s.dtype).contiguous()
+    """From the gradient `grad` for the sums, times each graph's `scale` [B]."""
     backend = backend_for(s)
-    if backend == "numba":
-        return cluster_sums_numba.scores_gradient(grad, s, y, masses, node_ptr, from_logits)
-    if backend == "triton" and s.size(1) <= _MAX_TRITON_CLUSTERS:
+    if backend == "triton" and s.size(1) <= MAX_TRITON_CLUSTERS:
         from neuromap_pyg._kernels.map_equation import cluster_sums_triton
 
-        return cluster_sums_triton.scores_gradient(grad, s, y, masses, node_ptr, from_logits)
+        return cluster_sums_triton.scores_gradient(grad, s, y, masses, node_ptr, from_logits, scale)
+    grad = (grad if scale is None else grad * scale.view(-1, 1, 1)).to(s.dtype)
+    if backend == "numba":
+        return cluster_sums_numba.scores_gradient(grad, s, y, masses, node_ptr, from_logits)
     out = segment_matmul(masses.to(s.dtype), grad[:, :-1], node_ptr)
     out.addcmul_(y, _per_node(grad[:, -1], node_ptr, len(s)), value=2)
     if from_logits:
@@ -117,7 +129,7 @@ def _checked_probabilities(s: Tensor) -> Tensor:
     return s.clone()
 
 
-def _values(
+def values(
     scores: Tensor,
     ptr: Tensor,
     col: Tensor,
@@ -128,7 +140,7 @@ def _values(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The sums, Y, and S where it is not the input."""
     if from_logits:
-        s = kept = torch.softmax(scores, 1, out=new_matrix(scores, *scores.shape))
+        s = kept = _softmax(scores)
     else:
         _check_probabilities(scores)
         s, kept = scores.contiguous(), scores.new_empty(0)
@@ -136,7 +148,7 @@ def _values(
     return _node_sums(s, y, masses, node_ptr), y, kept
 
 
-def _shapes(scores: Tensor, *args: Any) -> tuple[Tensor, Tensor, Tensor]:
+def shapes(scores: Tensor, *args: Any) -> tuple[Tensor, Tensor, Tensor]:
     *_, masses, node_ptr, from_logits = args
     sums = masses.new_empty(node_ptr.size(0) - 1, masses.size(1) + 1, scores.size(1))
     return (
@@ -169,7 +181,7 @@ def _backward(ctx: Any, grad: Tensor | None, *_: Any) -> tuple[Tensor | None, ..
     return grad_scores, None, None, grad_weight, grad_masses, None, None
 
 
-_cluster_sums = define_op("cluster_sums", _values, _shapes, _save, _backward)
+_cluster_sums = define_op("cluster_sums", values, shapes, _save, _backward)
 scores_gradient = define_op(
     "cluster_sums_backward", _scores_gradient, lambda grad, s, *_: s.new_empty(s.shape)
 )

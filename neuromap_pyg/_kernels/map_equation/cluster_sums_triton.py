@@ -22,11 +22,18 @@ def node_sums(s: Tensor, y: Tensor, masses: Tensor, node_ptr: Tensor) -> Tensor:
 
 
 def scores_gradient(
-    grad: Tensor, s: Tensor, y: Tensor, masses: Tensor, node_ptr: Tensor, from_logits: bool
+    grad: Tensor,
+    s: Tensor,
+    y: Tensor,
+    masses: Tensor,
+    node_ptr: Tensor,
+    from_logits: bool,
+    scale: Tensor | None,
 ) -> Tensor:
     grid, shape = _launch_shape(s, masses, node_ptr)
     out = s.new_empty(s.shape)
-    inputs = grad, s.contiguous(), y, masses.contiguous(), node_ptr
+    scale = None if scale is None else scale.contiguous()
+    inputs = grad.to(s.dtype).contiguous(), scale, s.contiguous(), y, masses.contiguous(), node_ptr
     with torch.cuda.device_of(s):
         gradient_of_nodes[grid](*inputs, out, from_logits, **shape)
     return out
@@ -87,6 +94,7 @@ def sum_nodes(
 @triton.jit
 def gradient_of_nodes(
     grad: tl.tensor,
+    scale: tl.tensor,
     s: tl.tensor,
     y: tl.tensor,
     masses: tl.tensor,
@@ -113,5 +121,7 @@ def gradient_of_nodes(
         if FROM_LOGITS:
             share = tl.load(s + at, live, 0)
             value = share * (value - tl.sum(share * value, 1)[:, None])
+        if scale is not None:
+            value *= tl.load(scale + graph)
         tl.store(out + at, value, live)
         first += tl.num_programs(1) * ROWS
