@@ -10,7 +10,7 @@ from torch import Tensor
 from neuromap_pyg._graph.convert import GraphLike, links_of_data, to_graph
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.ranks import Ranks
-from neuromap_pyg._kernels.map_equation.two_level import LEAST_FLOW
+from neuromap_pyg._kernels.map_equation.formula import LEAST_FLOW
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.propagate import reciprocal
 from neuromap_pyg.functional._random_walk import visit_rates

@@ -4,39 +4,20 @@ The formula's logarithms are also its gradient. That spares dozens of tiny autog
 would outlast the sparse pass on a small graph, and on a GPU at any size but the largest.
 """
 
-import math
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg._kernels.map_equation import cluster_sums
+from neuromap_pyg._kernels.map_equation import cluster_sums, two_level_numba
+from neuromap_pyg._kernels.map_equation.formula import BITS_PER_NAT, LEAST_FLOW, cluster_nats
 from neuromap_pyg._kernels.runtime.backend import backend_for
 from neuromap_pyg._kernels.runtime.ops import define_op
-from neuromap_pyg._kernels.runtime.threads import array
 from neuromap_pyg._kernels.sparse.csr import Csr
-
-#: Logarithms are taken of at least this, which keeps the gradient of x log x finite at 0.
-LEAST_FLOW = 1e-30
-BITS_PER_NAT = 1 / math.log(2)
-
-
-def nats_and_slopes(enter: "Any", leave: "Any", codebook: "Any", log: "Any", total: "Any") -> "Any":
-    """The codelength less the nodes' entropy, and its derivative by each of the three flows.
-
-    It runs on NumPy's, torch's and Triton's vectors, given their `log` and their `total` over the
-    clusters, so it may use operators alone. Triton would look up types that are not quoted.
-    """
-    enter_length = log(total(enter)) - log(enter)
-    leave_length = -log(leave)
-    codebook_length = log(codebook)
-    nats = total(enter * enter_length + leave * leave_length + codebook * codebook_length)
-    return nats, enter_length, leave_length - 1, codebook_length + 1
 
 
 def two_level_bits(words: Tensor) -> Tensor:
-    """The formula in bits [B], of float64 `words` [B, 3, K] that hold its three flows."""
+    """The sum [B] of `cluster_nats` in bits, of float64 `words` [B, 3, K] that hold its flows."""
     return _two_level_bits(words)[0]
 
 
@@ -62,28 +43,23 @@ def _bits_and_gradient(
 ) -> tuple[Tensor, Tensor]:
     """The bits [B] and their gradient for `sums`, which without `to_words` are the words."""
     backend = backend_for(sums)
+    if backend == "numba":
+        return two_level_numba.bits_and_gradient(sums, to_words, node_entropy, dtype)
     if backend == "triton" and sums.size(2) <= cluster_sums.MAX_TRITON_CLUSTERS:
         from neuromap_pyg._kernels.map_equation import two_level_triton
 
         return two_level_triton.bits_and_gradient(sums, to_words, node_entropy, dtype)
-    inputs = sums, to_words, node_entropy
-    if backend == "numba":  # NumPy's calls cost a third of torch's
-        arrays = (None if tensor is None else array(tensor) for tensor in inputs)
-        bits, gradient = map(torch.from_numpy, _evaluate(np, *arrays))
-    else:
-        bits, gradient = _evaluate(torch, *inputs)
+    words = sums if to_words is None else to_words @ sums
+    enter, leave, codebook = words.unbind(1)
+    nats, *slopes = cluster_nats(enter, leave, codebook, enter.sum(1, keepdim=True), _log)
+    bits, gradient = nats.sum(1) * BITS_PER_NAT, torch.stack(slopes, 1) * BITS_PER_NAT
+    bits = bits if node_entropy is None else node_entropy + bits
+    gradient = gradient if to_words is None else to_words.mT @ gradient
     return bits.to(dtype), gradient.to(dtype)
 
 
-def _evaluate(library: Any, sums: Any, to_words: Any = None, node_entropy: Any = None) -> Any:
-    words = sums if to_words is None else to_words @ sums
-    nats, *slopes = nats_and_slopes(
-        *words.swapaxes(0, 1),
-        log=lambda flow: library.log(flow.clip(min=LEAST_FLOW)),
-        total=lambda terms: terms.sum(1, keepdims=True),
-    )
-    bits, gradient = nats[:, 0] * BITS_PER_NAT, library.stack(slopes, 1) * BITS_PER_NAT
-    return (bits, gradient) if to_words is None else (node_entropy + bits, to_words.mT @ gradient)
+def _log(flow: Tensor) -> Tensor:
+    return flow.clamp_min(LEAST_FLOW).log()
 
 
 def _refuse_second_derivative(gradient: Tensor, grad_of_gradient: Tensor | None) -> None:

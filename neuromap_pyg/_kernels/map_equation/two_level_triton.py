@@ -7,13 +7,13 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from neuromap_pyg._kernels.map_equation import two_level
+from neuromap_pyg._kernels.map_equation import formula
 
-LEAST_FLOW = tl.constexpr(two_level.LEAST_FLOW)
-BITS_PER_NAT = tl.constexpr(two_level.BITS_PER_NAT)
+LEAST_FLOW = tl.constexpr(formula.LEAST_FLOW)
+BITS_PER_NAT = tl.constexpr(formula.BITS_PER_NAT)
 
 # Bound to this module, since Triton's interpreter looks for `tl` among a function's globals.
-nats_and_slopes = triton.jit(FunctionType(two_level.nats_and_slopes.__code__, globals()))
+cluster_nats = triton.jit(FunctionType(formula.cluster_nats.__code__, globals()))
 
 
 def bits_and_gradient(
@@ -39,11 +39,6 @@ def _log(flow: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _total(terms: tl.tensor) -> tl.tensor:
-    return tl.sum(terms, 0)
-
-
-@triton.jit
 def bits_of_graphs(
     sums: tl.tensor,
     to_words: tl.tensor,
@@ -63,8 +58,9 @@ def bits_of_graphs(
         enter += _share(to_words, graph, 0, line, SUMS) * value
         leave += _share(to_words, graph, 1, line, SUMS) * value
         codebook += _share(to_words, graph, 2, line, SUMS) * value
-    nats, by_enter, by_leave, by_codebook = nats_and_slopes(enter, leave, codebook, _log, _total)
-    length = nats * BITS_PER_NAT
+    all_enter = tl.sum(enter, 0)
+    nats, by_enter, by_leave, by_codebook = cluster_nats(enter, leave, codebook, all_enter, _log)
+    length = tl.sum(nats, 0) * BITS_PER_NAT
     if node_entropy is not None:
         length += tl.load(node_entropy + graph)
     tl.store(bits + graph, length)

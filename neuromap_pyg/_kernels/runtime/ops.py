@@ -1,5 +1,6 @@
 """Register primitives as `torch.ops.neuromap_pyg.*`, which `torch.compile` leaves whole."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -28,11 +29,17 @@ def define_op(
     op = getattr(torch.ops.neuromap_pyg, name).default
     torch.library.register_fake(op, shapes, lib=_library)
 
+    def forward(*args: Any) -> Any:
+        return op(*args)
+
+    # Autograd asks for the signature at every call, and working it out is a tenth of a small step.
+    forward.__signature__ = inspect.signature(forward)  # type: ignore[attr-defined]
+
     def refuse(ctx: Any, *grads: Any) -> None:
         raise RuntimeError(f"neuromap_pyg::{name} has no derivative")
 
     methods = {
-        "forward": staticmethod(lambda *args: op(*args)),
+        "forward": staticmethod(forward),
         "setup_context": staticmethod(save or (lambda ctx, inputs, output: None)),
         "backward": staticmethod(backward or refuse),
     }
