@@ -23,7 +23,6 @@ myst_fence_as_directive = ["math"]
 add_module_names = False
 toc_object_entries_show_parents = "hide"
 # scikit-learn puts its metadata routing on every estimator.
-autodoc_default_options = {"exclude-members": "set_fit_request, set_predict_request"}
 autodoc_inherit_docstrings = False
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # the docstrings give shapes, which say more

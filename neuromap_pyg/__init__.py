@@ -22,7 +22,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on use: Numba and scikit-learn take a second that a user of one part need not pay.
+    # Imported on use: a user of one part need not wait for the libraries of the others.
     if name == "Neuromap":
         return import_module("neuromap_pyg.clustering").Neuromap
     if name in __all__:

@@ -99,4 +99,4 @@ def test_heavy_libraries_are_imported_on_use():
     output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     bare, full = (set(line.split()) for line in output.splitlines())
     assert not bare & {"torch", "numba", "sklearn"}
-    assert not full & ON_USE
+    assert not full & {*ON_USE, "sklearn"}

@@ -6,16 +6,16 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
 import torch
-from sklearn.base import BaseEstimator, ClusterMixin
 from torch import Tensor
 
 from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg._graph.features import features_of
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg.clustering._estimator import Estimator
 
 
-class Clusterer(ClusterMixin, BaseEstimator, ABC):
+class Clusterer(Estimator, ABC):
     """A method that gives every node a cluster.
 
     As in scikit-learn, `__init__` only stores its arguments, and results end in an underscore.

@@ -10,7 +10,6 @@ from os import PathLike
 from typing import Any, Self
 
 import torch
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
@@ -19,6 +18,7 @@ from neuromap_pyg._graph.convert import GraphLike, to_single_graph, to_single_li
 from neuromap_pyg._graph.features import Features, features_of
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.shard import share_graph
+from neuromap_pyg.clustering._estimator import check_is_fitted
 from neuromap_pyg.clustering._neural.checkpoint import Checkpoint
 from neuromap_pyg.clustering._neural.encoder_fit import Architecture, to_architecture
 from neuromap_pyg.clustering._neural.inputs import checked_counts, constant_inputs

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator
 from torch import Tensor, nn
 
+from neuromap_pyg.clustering._estimator import Estimator
 from neuromap_pyg.clustering._neural.encoder_fit import Network
 from neuromap_pyg.clustering._neural.tensor_file import load_verified, save_atomically
 from neuromap_pyg.clustering._neuromap.embedding.fence import Fence
@@ -41,7 +41,7 @@ _NAMES = {record: name for name, record in _RECORDS.items()}
 _OWN_MODULE = {"kind": "own_module"}
 
 
-def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
+def save(model: Estimator, path: str | os.PathLike[str]) -> None:
     arguments = model.get_params(deep=False)
     del arguments["device"], arguments["scale"]
     results = {name: value for name, value in vars(model).items() if name.endswith("_")}
