@@ -26,8 +26,8 @@ def define_op(
     """
     _library.define(name + torch.library.infer_schema(values, mutates_args=()))
     _library.impl(name, torch.compiler.disable(values), "CompositeExplicitAutograd")
+    _library.impl(name, shapes, "Meta")  # `register_fake` would search every module for its caller
     op = getattr(torch.ops.neuromap_pyg, name).default
-    torch.library.register_fake(op, shapes, lib=_library)
 
     def forward(*args: Any) -> Any:
         return op(*args)

@@ -7,7 +7,6 @@ import random
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr, rel_entr
 
 from neuromap_pyg._search.api import TOLERANCE
 from neuromap_pyg._search.coarse_graph import Level
@@ -109,9 +108,10 @@ def _information(leaves: Level, labels: np.ndarray) -> float:
     leaving = leaves.partition(labels).modules["exit"][: len(through)]
     total = through.sum() or 1.0
     inside, by_chance = (through - leaving).clip(0) / total, np.square(through / total)
-    shares = (np.append(share, 1 - share.sum()).clip(TINY) for share in (inside, by_chance))
-    per_link = rel_entr(*shares).sum()
-    per_node = entr(np.bincount(labels) / len(labels)).sum()
+    p, q = (np.append(share, 1 - share.sum()).clip(TINY) for share in (inside, by_chance))
+    per_link = (p * np.log(p / q)).sum()
+    sizes = np.bincount(labels) / len(labels)
+    per_node = -(sizes * np.log(sizes.clip(TINY))).sum()
     return per_link * len(leaves.links.col) / 2 - per_node * len(labels) * _NAMING_PRICE
 
 
