@@ -123,7 +123,9 @@ def test_eigenvector_of_a_long_path():
     assert l1(result, expected / expected.norm()) < 1e-6 * result.sum()
 
 
-def test_large_graphs_take_the_threaded_loop(monkeypatch):
+@pytest.mark.parametrize("tiled_nodes", [0, 60])
+def test_large_graphs_take_the_threaded_loop(monkeypatch, tiled_nodes):
+    monkeypatch.setattr(lanczos, "_TILED_NODES", tiled_nodes)
     monkeypatch.setattr(lanczos, "_THREADED_ENTRIES", 0)
     edge_index, weight = random_graph(5, 60, 200)
     expected = hits_oracle(dense_adjacency(edge_index, weight, 60))

@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse
 import torch
 
-from neuromap_pyg._kernels.runtime.private import openmp
+from neuromap_pyg._kernels.runtime.private import lanes, lookahead, openmp
 from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
 from neuromap_pyg._kernels.runtime.private.product_rows import product_rows
 
@@ -40,12 +40,35 @@ def test_numba_compiles_the_intrinsic():
     np.testing.assert_allclose(out, matrix @ dense)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_lanes_stop_at_the_end_of_a_row(dtype):
+    @numba.njit
+    def double_the_tail(matrix):
+        tail = lanes.load(matrix, 0, 16, -1)
+        lanes.store(matrix, 0, 16, tail + tail)
+        return lanes.total(0.5 * tail), lanes.largest(tail)
+
+    matrix = np.arange(38, dtype=dtype).reshape(2, 19)
+    assert double_the_tail(matrix) == ((16 + 17 + 18 - 13) / 2, 18), "see private/lanes.py"
+    assert matrix.ravel().tolist() == [*range(16), 32, 34, 36, *range(19, 38)]
+
+
+def test_looking_ahead_counts_no_references():
+    uncached = numba.jit(lookahead.fetch_row.py_func, **lookahead.fetch_row.targetoptions)
+    ptr, col = np.arange(70_001), np.arange(70_000, dtype=np.int32)
+    uncached(ptr, col, col, len(col) - 1)
+    code = uncached.inspect_llvm(uncached.signatures[0])
+    body = code[code.index("\ndefine") :].split("\n}")[0]
+    assert "llvm.prefetch" in body
+    assert "NRT_" not in body, "Numba's `_nrt` has changed: see private/lookahead.py"
+
+
 @on_linux
 def test_numpy_asks_for_huge_pages():
     if not Path("/sys/kernel/mm/transparent_hugepage").exists():
         pytest.skip("this kernel has no huge pages")
     matrix = new_matrix(torch.empty(0), 4096, 1024)
-    assert matrix.data_ptr() % 64 == 0
+    assert matrix.data_ptr() % 2**21 == 0
     inside = False
     for line in Path("/proc/self/smaps").read_text().splitlines():
         name, *values = line.split()

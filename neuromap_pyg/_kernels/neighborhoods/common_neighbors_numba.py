@@ -4,16 +4,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from neuromap_pyg._kernels.runtime.private.lookahead import fetch_row, fetch_value
+from neuromap_pyg._kernels.runtime.private.prefetch import prefetch
 from neuromap_pyg._kernels.runtime.threads import array, kernel, run_ranges, split_rows
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.weights import kernel_weights
 
+_PAIRS_AHEAD = 40
+
 
 def intersect(matrix: Csr, pairs: Tensor, multiply: bool) -> Tensor:
     (ptr, col), count = matrix.pattern, pairs.size(1)
-    order, partner, out = np.empty(count, np.int64), np.empty(count, np.int32), np.empty(count)
-    group_ptr, work = np.zeros(len(ptr) + 1, np.int64), np.zeros(len(ptr), np.int64)
-    _group_by_longer_row(ptr, array(pairs), order, partner, group_ptr, work)
+    order = np.empty(count, np.int32 if count < 2**31 else np.int64)
+    partner, out = np.empty(count, np.int32), np.empty(count)
+    group_ptr, work = _group_by_longer_row(ptr, array(pairs), order, partner)
     weight = kernel_weights(matrix.weight, np.float64)
     arguments = ptr, col, weight, multiply, group_ptr, order, partner, out
     run_ranges(_intersect_groups, split_rows(work), *arguments)
@@ -22,32 +26,34 @@ def intersect(matrix: Csr, pairs: Tensor, multiply: bool) -> Tensor:
 
 @kernel
 def _group_by_longer_row(
-    ptr: np.ndarray,
-    pairs: np.ndarray,
-    order: np.ndarray,
-    partner: np.ndarray,
-    group_ptr: np.ndarray,
-    work: np.ndarray,
-) -> None:
-    """A counting sort of the pairs. Writes the last four arrays; `work` is cumulative."""
-    num_rows = len(ptr) - 1
-    rank = np.empty(num_rows, np.int64)
+    ptr: np.ndarray, pairs: np.ndarray, order: np.ndarray, partner: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A counting sort into `order` and `partner`. Returns the groups' bounds and running work."""
+    num_rows, firsts, seconds = len(ptr) - 1, pairs[0], pairs[1]
+    degree = np.empty(num_rows, np.int32)
     for row in range(num_rows):
-        rank[row] = (ptr[row + 1] - ptr[row]) << 32 | row
-    for pair in range(pairs.shape[1]):
-        first, second = rank[np.uint64(pairs[0, pair])], rank[np.uint64(pairs[1, pair])]
-        owner = max(first, second) & 0xFFFFFFFF
-        group_ptr[np.uint64(owner + 2)] += 1
-        work[np.uint64(owner + 1)] += (min(first, second) >> 33) + 8
+        degree[row] = ptr[row + 1] - ptr[row]
+    owners, cursor = np.empty(len(order), np.uint32), np.zeros(num_rows + 2, order.dtype)
+    for pair in range(len(order)):
+        first, second = np.uint32(firsts[pair]), np.uint32(seconds[pair])
+        by_degree = np.int64(degree[first]) << 32 | first, np.int64(degree[second]) << 32 | second
+        owners[pair] = max(by_degree) & 0xFFFFFFFF
+    for owner in owners:
+        cursor[owner + 2] += 1
+    # A pair walks its shorter row, which is seldom far longer than the mean.
+    work, longest = np.zeros(num_rows + 1, np.int64), 4 * ptr[-1] // max(num_rows, 1)
     for row in range(num_rows):
-        group_ptr[row + 2] += group_ptr[row + 1]
-        work[row + 1] += work[row]
-    for pair in range(pairs.shape[1]):
-        first, second = rank[np.uint64(pairs[0, pair])], rank[np.uint64(pairs[1, pair])]
-        cursor = np.uint64((max(first, second) & 0xFFFFFFFF) + 1)
-        slot = np.uint64(group_ptr[cursor])
-        group_ptr[cursor] += 1
-        order[slot], partner[slot] = pair, min(first, second) & 0xFFFFFFFF
+        work[row + 1] = work[row] + cursor[row + 2] * (min(degree[row], longest) // 4 + 8)
+        cursor[row + 2] += cursor[row + 1]
+    for pair in range(len(order)):
+        later = cursor[owners[min(pair + _PAIRS_AHEAD, len(order) - 1)] + 1]
+        prefetch(order, later)
+        prefetch(partner, later)
+        owner = owners[pair]
+        slot = np.uint64(cursor[owner + 1])
+        cursor[owner + 1] += 1
+        order[slot], partner[slot] = pair, firsts[pair] + seconds[pair] - owner
+    return cursor, work
 
 
 @kernel
@@ -77,6 +83,9 @@ def _intersect_groups(
             else:
                 marks[np.uint32(col[entry])] = 1
         for slot in range(first, last):
+            fetch_row(ptr, col, partner, slot)
+            fetch_value(latest, partner, slot)
+            fetch_value(out, order, slot)
             other = partner[slot]
             # An undirected edge is listed twice; `latest` finds the first one's result.
             twin = first + latest[np.uint32(other)]

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from neuromap_pyg._kernels.runtime.private.lookahead import fetch_row
 from neuromap_pyg._kernels.runtime.threads import array, kernel
 from neuromap_pyg._kernels.sparse.csr import Csr
 
@@ -50,7 +51,7 @@ def group_by_source(label: np.ndarray, distance: np.ndarray) -> tuple[np.ndarray
 @kernel
 def _first_to_reach(ptr: np.ndarray, col: np.ndarray, order: np.ndarray) -> np.ndarray:
     first, reached = np.zeros(len(order), np.bool_), np.zeros(len(order), np.bool_)
-    queue, head, tail = np.empty(len(order), np.int32), 0, 0
+    queue, head, tail = np.zeros(len(order), np.int32), 0, 0
     for root in order:
         if reached[root]:
             continue
@@ -58,6 +59,7 @@ def _first_to_reach(ptr: np.ndarray, col: np.ndarray, order: np.ndarray) -> np.n
         queue[tail] = root
         tail += 1
         while head < tail < len(order):
+            fetch_row(ptr, col, queue, head)
             node = queue[head]
             head += 1
             for entry in range(np.uint64(ptr[node]), np.uint64(ptr[node + 1])):
@@ -74,15 +76,19 @@ def _breadth_first(
     ptr: np.ndarray, col: np.ndarray, sources: np.ndarray, label: np.ndarray, distance: np.ndarray
 ) -> None:
     # The queue starts in the order of the sources, and so stays sorted by distance, then source.
+    # It holds nodes and the source that each passes on; `level_end` is where the distance grows.
     count = label.shape[1]
-    queue, head, tail = np.empty((label.size, 2), np.int32), 0, len(sources)
+    queue, passed_on = np.zeros(label.size, np.int32), np.empty(label.size, np.int32)
     full = np.zeros(len(label), np.bool_)
     for source, node in enumerate(sources):
         label[node, 0], distance[node, 0], full[node] = source, 0, count == 1
-        queue[source, 0], queue[source, 1] = node, 0
+        queue[source], passed_on[source] = node, source
+    head, tail, level_end, length = 0, len(sources), len(sources), 1
     while head < tail < label.size:
-        node, slot = queue[head, 0], queue[head, 1]
-        source, length = label[node, slot], distance[node, slot] + 1
+        if head == level_end:
+            level_end, length = tail, length + 1
+        fetch_row(ptr, col, queue, head)
+        node, source = queue[head], passed_on[head]
         head += 1
         for entry in range(np.uint64(ptr[node]), np.uint64(ptr[node + 1])):
             other = np.uint32(col[entry])
@@ -94,7 +100,7 @@ def _breadth_first(
             if label[other, free] < 0:
                 label[other, free], distance[other, free] = source, length
                 full[other] = free == count - 1
-                queue[tail, 0], queue[tail, 1] = other, free
+                queue[tail], passed_on[tail] = other, source
                 tail += 1
 
 

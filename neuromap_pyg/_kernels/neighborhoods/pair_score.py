@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from neuromap_pyg._kernels.runtime.backend import backend_for
-from neuromap_pyg._kernels.runtime.threads import array, kernel
+from neuromap_pyg._kernels.runtime.threads import array, kernel, run_ranges, split_evenly
 
 SUM, JACCARD, OVERLAP, SORENSEN, COSINE = range(5)
 
@@ -33,12 +33,15 @@ def score_all(formula: int, shared: Tensor, size: Tensor, pairs: Tensor) -> Tens
     """The score of each column of `pairs`. `shared` may be overwritten."""
     if backend_for(shared) != "numba":
         return pair_score(formula, shared, size[pairs[0]], size[pairs[1]])
-    _score_all(formula, array(shared), array(size), array(pairs))
+    arrays = map(array, (shared, size, pairs))
+    run_ranges(_score_pairs, split_evenly(pairs.size(1), 2), formula, *arrays)
     return shared
 
 
 @kernel
-def _score_all(formula: int, shared: np.ndarray, size: np.ndarray, pairs: np.ndarray) -> None:
-    for pair in range(len(shared)):
+def _score_pairs(
+    start: int, stop: int, formula: int, shared: np.ndarray, size: np.ndarray, pairs: np.ndarray
+) -> None:
+    for pair in range(np.uint64(start), np.uint64(stop)):
         first, second = size[np.uint64(pairs[0, pair])], size[np.uint64(pairs[1, pair])]
         shared[pair] = scalar_score(formula, shared[pair], first, second)

@@ -9,6 +9,7 @@ from torch import Tensor
 from neuromap_pyg._kernels.neighborhoods.pair_score import pair_score, scalar_score
 from neuromap_pyg._kernels.runtime.arrays import run_sums, split_by_work
 from neuromap_pyg._kernels.runtime.backend import backend_for
+from neuromap_pyg._kernels.runtime.private.lookahead import fetch_row, fetch_row_values
 from neuromap_pyg._kernels.runtime.threads import array, kernel, run_ranges, split_rows
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.weights import kernel_weights, weight_at
@@ -100,11 +101,17 @@ def _search_rows(
     threshold: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     (ptr, col, weight), (back_ptr, back_col, back_weight) = matrix, transposed
-    shared, met = np.zeros(len(ptr)), np.empty(len(ptr), np.int32)
+    # Side by side, so that a partner costs one trip to memory.
+    tally, met = np.zeros((len(size), 2)), np.empty(len(ptr), np.int32)
+    shared, sizes = tally[:, 0], tally[:, 1]
+    for node in range(len(size)):
+        sizes[node] = size[node]
     ends, scores, count = np.empty((256, 2), np.int32), np.empty(256), 0
     for row in rows[start:stop]:
         num_met, below = 0, len(ptr) if top_k else row
         for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+            fetch_row(back_ptr, back_col, col, entry)
+            fetch_row_values(tally, back_ptr, back_col, col, entry)
             mine = weight_at(weight, entry)
             for back in range(np.uint64(back_ptr[col[entry]]), np.uint64(back_ptr[col[entry] + 1])):
                 other = np.uint32(back_col[back])
@@ -126,11 +133,13 @@ def _search_rows(
         first = count
         for other in met[:num_met]:
             total, shared[other] = shared[other], 0
-            score = scalar_score(formula, total, size[row], size[other])
+            score = scalar_score(formula, total, sizes[row], sizes[other])
             if total == 0 or score < threshold:
                 continue
             slot = count
-            while top_k and slot > first and _beats(score, other, scores, ends, slot - 1):
+            while (
+                top_k and slot > first and _beats(score, other, scores[slot - 1], ends[slot - 1, 1])
+            ):
                 ends[slot, 1], scores[slot] = ends[slot - 1, 1], scores[slot - 1]
                 slot -= 1
             ends[count, 0], ends[slot, 1], scores[slot] = row, other, score
@@ -138,7 +147,7 @@ def _search_rows(
     return ends[:count, 0], ends[:count, 1], scores[:count]
 
 
-@kernel(inline="always")
-def _beats(score: float, other: int, scores: np.ndarray, ends: np.ndarray, slot: int) -> bool:
-    mine, theirs = np.float32(score), np.float32(scores[slot])
-    return bool(mine > theirs or (mine == theirs and other < ends[slot, 1]))
+@kernel
+def _beats(score: float, other: int, held_score: float, held: int) -> bool:
+    mine, theirs = np.float32(score), np.float32(held_score)
+    return bool(mine > theirs or (mine == theirs and other < held))

@@ -13,6 +13,7 @@ from numba.extending import overload
 from torch import Tensor
 
 from neuromap_pyg._kernels.runtime.threads import array, kernel, run_ranges, split_rows
+from neuromap_pyg._kernels.solvers.tiled_matrix import TiledMatrix
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.weights import kernel_weights
 
@@ -23,6 +24,7 @@ TIE = 1e-11
 
 _MAX_STEPS = 4096
 _THREADED_ENTRIES = 1 << 20
+_TILED_NODES = 1 << 17
 _BASIS_ELEMENTS = 1 << 25
 _SUM_BLOCK = 1 << 8
 _vector_kernel = kernel(fastmath={"reassoc", "contract"})
@@ -42,12 +44,16 @@ def leading_vector(
     factors: list[Csr], start: Tensor, node_ptr: Tensor, tolerance: float
 ) -> Tensor | None:
     """For x ↦ A x (one factor) or Aᵀ A x (A, then Aᵀ); None if it did not converge."""
-    first, second = _parts(factors[0]), _parts(factors[-1])
     bounds, out = array(node_ptr), np.empty(len(start))
-    arguments = bounds, first, second, len(factors) == 2, array(start), out, tolerance, _MAX_STEPS
     is_large = len(bounds) == 2 and factors[0].num_entries >= _THREADED_ENTRIES
+    # A symmetric A is its own transpose, and is then prepared once.
+    matrices: dict[Csr, Any] = {factor: _parts(factor) for factor in factors}
+    if is_large and len(start) > _TILED_NODES:
+        matrices = {factor: TiledMatrix(*parts) for factor, parts in matrices.items()}
+    first, second = matrices[factors[0]], matrices[factors[-1]]
+    arguments = bounds, first, second, len(factors) == 2, array(start), out, tolerance, _MAX_STEPS
     solver = _solve_graphs.py_func if is_large else _solve_graphs
-    done = run_ranges(solver, split_rows(first[0][bounds], 32), *arguments)
+    done = run_ranges(solver, split_rows(array(factors[0].ptr)[bounds], 32), *arguments)
     return torch.from_numpy(out) if all(done) else None
 
 
@@ -55,9 +61,13 @@ def _parts(matrix: Csr) -> Matrix:
     return *matrix.pattern, kernel_weights(matrix.weight, np.float64)
 
 
-def multiply(matrix: Matrix, offset: int, vector: np.ndarray, out: np.ndarray) -> None:
+def multiply(
+    matrix: Matrix | TiledMatrix, offset: int, vector: np.ndarray, out: np.ndarray
+) -> None:
     """The product with one graph's block, whose first node is `offset`."""
-    if len(matrix[1]) < _THREADED_ENTRIES:
+    if isinstance(matrix, TiledMatrix):
+        matrix.multiply(vector, out)
+    elif len(matrix[1]) < _THREADED_ENTRIES:
         _multiply_rows(0, len(out), matrix, offset, vector, out)
     else:
         run_ranges(_multiply_rows, split_rows(matrix[0], 4), matrix, offset, vector, out)
