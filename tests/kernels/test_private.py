@@ -29,6 +29,23 @@ def test_libgomp_runs_a_task_on_each_of_torchs_threads():
     assert len(seen) == len(set(seen)) == 3, "GOMP_parallel has changed: see private/openmp.py"
 
 
+@on_linux
+def test_torchs_threads_keep_their_python_state():
+    before, own, seen = torch.get_num_threads(), threading.local(), []
+
+    def count_calls():
+        own.calls = getattr(own, "calls", 0) + 1
+        seen.append(own.calls)
+
+    torch.set_num_threads(2)
+    try:
+        for _ in range(2):
+            openmp.run_on_torch_threads(count_calls, 2)
+    finally:
+        torch.set_num_threads(before)
+    assert seen == [1, 1, 2, 2], "Python's thread states have changed: see private/openmp.py"
+
+
 def test_numba_compiles_the_intrinsic():
     matrix = scipy.sparse.random(50, 50, 0.2, "csr", random_state=0)
     dense, out = np.random.default_rng(0).random((50, 77)), np.empty((50, 77))

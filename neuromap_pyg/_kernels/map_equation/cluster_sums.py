@@ -88,13 +88,13 @@ def _scores_gradient(
 ) -> Tensor:
     """From the gradient `grad` for the sums, times each graph's `scale` [B]."""
     backend = backend_for(s)
+    if backend == "numba":
+        return cluster_sums_numba.scores_gradient(grad, s, y, masses, node_ptr, from_logits, scale)
     if backend == "triton" and s.size(1) <= MAX_TRITON_CLUSTERS:
         from neuromap_pyg._kernels.map_equation import cluster_sums_triton
 
         return cluster_sums_triton.scores_gradient(grad, s, y, masses, node_ptr, from_logits, scale)
     grad = (grad if scale is None else grad * scale.view(-1, 1, 1)).to(s.dtype)
-    if backend == "numba":
-        return cluster_sums_numba.scores_gradient(grad, s, y, masses, node_ptr, from_logits)
     out = segment_matmul(masses.to(s.dtype), grad[:, :-1], node_ptr)
     out.addcmul_(y, _per_node(grad[:, -1], node_ptr, len(s)), value=2)
     if from_logits:
@@ -144,6 +144,8 @@ def values(
     else:
         _check_probabilities(scores)
         s, kept = scores.contiguous(), scores.new_empty(0)
+    if backend_for(s) == "numba":
+        return *cluster_sums_numba.sums_and_product(s, ptr, col, weight, masses, node_ptr), kept
     y = product(ptr, col, weight, s)
     return _node_sums(s, y, masses, node_ptr), y, kept
 

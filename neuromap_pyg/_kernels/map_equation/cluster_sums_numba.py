@@ -13,7 +13,15 @@ from neuromap_pyg._kernels.runtime.private import lanes
 from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
 from neuromap_pyg._kernels.runtime.private.lanes import LANES, filled, load, store
 from neuromap_pyg._kernels.runtime.private.prefetch import prefetch
-from neuromap_pyg._kernels.runtime.threads import array, kernel, run_ranges, split_evenly
+from neuromap_pyg._kernels.runtime.private.product_rows import product_rows
+from neuromap_pyg._kernels.runtime.threads import (
+    array,
+    kernel,
+    run_ranges,
+    split_evenly,
+    split_rows,
+)
+from neuromap_pyg._kernels.sparse.weights import kernel_weights
 
 _TILE_ELEMENTS = 1024
 
@@ -27,19 +35,48 @@ def softmax(logits: Tensor) -> Tensor:
 
 
 def node_sums(s: Tensor, y: Tensor, masses: Tensor, node_ptr: Tensor) -> Tensor:
-    sums = np.zeros((node_ptr.size(0) - 1, masses.size(1) + 1, s.size(1)))
-    for first, part in run_ranges(_sum_rows, _ranges(s), *map(array, (s, y, masses, node_ptr))):
-        sums[first : first + len(part)] += part
-    return torch.from_numpy(sums)
+    parts = run_ranges(_sum_rows, _ranges(s), *map(array, (s, y, masses, node_ptr)))
+    return _added_up(parts, node_ptr)
+
+
+def sums_and_product(
+    s: Tensor, ptr: Tensor, col: Tensor, weight: Tensor | None, masses: Tensor, node_ptr: Tensor
+) -> tuple[Tensor, Tensor]:
+    """`node_sums` and Y, with each range's rows summed by the thread that has just made them."""
+    y = new_matrix(s, *s.shape)
+    links, s_and_y = (array(ptr), array(col), kernel_weights(weight)), (array(s), array(y))
+    nodes = array(masses), array(node_ptr)
+
+    def multiply_and_sum(start: int, stop: int) -> tuple[int, np.ndarray]:
+        product_rows(start, stop, *links, *s_and_y)
+        return _sum_rows(start, stop, *s_and_y, *nodes)
+
+    parts = run_ranges(multiply_and_sum, split_rows(links[0], s.size(1)))
+    return _added_up(parts, node_ptr), y
 
 
 def scores_gradient(
-    grad: Tensor, s: Tensor, y: Tensor, masses: Tensor, node_ptr: Tensor, from_logits: bool
+    grad: Tensor,
+    s: Tensor,
+    y: Tensor,
+    masses: Tensor,
+    node_ptr: Tensor,
+    from_logits: bool,
+    scale: Tensor | None,
 ) -> Tensor:
     out = new_matrix(s, *s.shape)
-    arrays = map(array, (grad, s, y, masses, node_ptr, out))
-    run_ranges(_gradient_rows, _ranges(s), *arrays, from_logits)
+    arrays = list(map(array, (s, y, masses, node_ptr, out)))
+    slopes = array(grad) if scale is None else array(grad) * array(scale)[:, None, None]
+    slopes = slopes.astype(arrays[0].dtype, copy=False)
+    run_ranges(_gradient_rows, _ranges(s), slopes, *arrays, from_logits)
     return out
+
+
+def _added_up(parts: list[tuple[int, np.ndarray]], node_ptr: Tensor) -> Tensor:
+    sums = np.zeros((node_ptr.size(0) - 1, *parts[0][1].shape[1:]))
+    for first, part in parts:
+        sums[first : first + len(part)] += part
+    return torch.from_numpy(sums)
 
 
 def _ranges(s: Tensor) -> list[int]:

@@ -17,7 +17,8 @@ def bits_and_gradient(
     matrices = np.tile(np.eye(3), (sums.size(0), 1, 1)) if to_words is None else array(to_words)
     entropy = np.zeros(sums.size(0)) if node_entropy is None else array(node_entropy)
     bits, gradient = _bits_of_graphs(array(sums), matrices, entropy)
-    return torch.from_numpy(bits).to(dtype), torch.from_numpy(gradient).to(dtype)
+    real = np.float64 if dtype == torch.float64 else np.float32
+    return torch.from_numpy(bits.astype(real)), torch.from_numpy(gradient.astype(real))
 
 
 @register_jitable

@@ -31,8 +31,9 @@ def memory_limit(device: torch.device) -> float:
 def cpu_limit() -> int:
     """The CPUs that this job may keep busy."""
     allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    if "OMP_PROC_BIND" in os.environ or "OMP_PLACES" in os.environ:
-        allowed = max(allowed, torch.get_num_threads())  # OpenMP has pinned this thread to one
+    wanted = torch.get_num_threads()
+    if allowed < wanted and ("OMP_PROC_BIND" in os.environ or "OMP_PLACES" in os.environ):
+        allowed = wanted  # OpenMP has pinned this thread to one
     return math.ceil(min(allowed, _cpu_quota()))
 
 

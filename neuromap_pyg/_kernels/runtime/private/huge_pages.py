@@ -19,4 +19,4 @@ def new_matrix(like: Tensor, num_rows: int, num_cols: int) -> Tensor:
     # Only whole, aligned pages can be huge. The margins reach NumPy's own threshold, too.
     memory = np.empty(num_bytes + -num_bytes % _PAGE_BYTES + _PAGE_BYTES, np.uint8)
     aligned = memory[-memory.ctypes.data % _PAGE_BYTES :][:num_bytes]
-    return torch.frombuffer(aligned.data, dtype=like.dtype).view(num_rows, num_cols).detach()
+    return torch.from_numpy(aligned.reshape(num_rows, -1)).view(like.dtype)

@@ -8,6 +8,7 @@ import ctypes
 import itertools
 import os
 import sys
+import threading
 from collections.abc import Callable
 
 import torch
@@ -17,6 +18,7 @@ _parallel = None
 if sys.platform == "linux":
     _parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 _process = os.getpid()
+_thread = threading.local()
 
 
 def has_torch_threads() -> bool:
@@ -29,8 +31,16 @@ def run_on_torch_threads(task: Callable[[], None], count: int) -> None:
     tickets = itertools.count()
 
     def run_if_needed(_: object) -> None:
+        _keep_thread_state()
         if next(tickets) < count:
             task()
 
     # The whole team is called, since libgomp ends the threads that a smaller one leaves out.
     _parallel(_Task(run_if_needed), None, torch.get_num_threads(), 0)
+
+
+def _keep_thread_state() -> None:
+    """Python would map and unmap a stack for each call on a foreign thread: an eighth of a step."""
+    if not hasattr(_thread, "is_kept"):
+        _thread.is_kept = True
+        ctypes.pythonapi.PyGILState_Ensure()  # one more than are released
