@@ -230,7 +230,7 @@ def compare_on_proteins(root: str) -> None:
         table.row(work, duration(ours), duration(theirs), f"{theirs / ours:.1f}×")
 
 
-def time_sizes(graphs: dict[str, Data], skip: str = "") -> None:
+def time_sizes(graphs: dict[str, Data], skip: str) -> None:
     table = Table("Work", *graphs)
     for work, job in TRANSFORMS.items():
         cells = [
@@ -239,6 +239,21 @@ def time_sizes(graphs: dict[str, Data], skip: str = "") -> None:
             else duration(seconds(partial(job, data), budget=0.1, min_rounds=1)[0])
             for data in graphs.values()
         ]
+        table.row(work, *cells)
+
+
+def time_growth() -> None:
+    sizes = 30_000, 300_000
+    families = [[lfr(size) for size in sizes], [heavy_tailed(size, 7 * size) for size in sizes]]
+    table = Table(
+        "Work", "LFR 30,000", "300,000", "Growth", "Power law 30,000", "300,000", "Growth"
+    )
+    for work, job in TRANSFORMS.items():
+        cells = []
+        for graphs in families:
+            # One after the other: in turns, the large graph would push the small out of the cache.
+            small, large = (seconds(partial(job, data), budget=0.3)[0] for data in graphs)
+            cells += [duration(small), duration(large), f"{large / small:.1f}×"]
         table.row(work, *cells)
 
 
@@ -277,9 +292,7 @@ def main() -> None:
     if "proteins" in options.parts:
         compare_on_proteins(options.root)
     if "scaling" in options.parts:
-        sizes = 30_000, 300_000
-        graphs = {f"LFR {size:,}": lfr(size) for size in sizes}
-        time_sizes(graphs | {f"power law {size:,}": heavy_tailed(size, 7 * size) for size in sizes})
+        time_growth()
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def _cut_rows(
         cursor[tile] += cursor[tile - 1]
     for row in range(start, stop):
         for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
-            tile, column = divmod(np.uint32(col[entry]), _TILE_COLUMNS)
+            tile, column = divmod(int(col[entry]), _TILE_COLUMNS)
             slot = np.uint64(cursor[tile + 1])
             cursor[tile + 1] += 1
             places[slot, 0], places[slot, 1] = row - start, column

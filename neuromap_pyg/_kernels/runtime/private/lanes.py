@@ -1,7 +1,8 @@
 """A Numba type for 16 neighbouring entries of a matrix's row, held in vector registers.
 
 LLVM's vectoriser takes longer to set up and finish a loop over a short row than to run it, and has
-no `exp`. With plain loops and torch's softmax the loss and its gradient take 1.4 times as long.
+no `exp`. With plain loops and torch's softmax the loss and its gradient take 1.15 times as long at
+20,000 nodes, and the dense passes twice as long with many clusters or very few.
 
 Lanes add, subtract and multiply with each other and with numbers, in the wider of the two types.
 """
@@ -78,6 +79,7 @@ def store(typing_context: Any, matrix: Any, row: Any, start: Any, lanes: Any) ->
 
 def _locate(context: Any, builder: Any, kind: Any, matrix: Any, row: Any, start: Any) -> Any:
     """The lanes' address, which of them lie inside the row, and whether all do."""
+    assert (kind.ndim, kind.layout) == (2, "C"), kind
     matrix = context.make_array(kind)(context, builder, matrix)
     width = builder.extract_value(matrix.shape, 1)
     first = builder.gep(matrix.data, [builder.add(builder.mul(row, width), start)])

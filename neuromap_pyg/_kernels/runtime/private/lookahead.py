@@ -4,6 +4,8 @@ The CPU does not run ahead by itself, since it cannot foresee where a row ends. 
 similarities take 1.5 to 2 times as long at 300,000 nodes.
 """
 
+from typing import Any
+
 import numpy as np
 
 from neuromap_pyg._kernels.runtime.private.prefetch import prefetch
@@ -50,4 +52,5 @@ def fetch_row_values(
 
 @_helper
 def _later(nodes: np.ndarray, place: int, steps: int) -> np.uint64:
-    return np.uint64(nodes[np.uint64(min(np.int64(place) + steps, len(nodes) - 1))])
+    later: Any = np.int64(place) + steps
+    return np.uint64(nodes[np.uint64(min(later, len(nodes) - 1))])
