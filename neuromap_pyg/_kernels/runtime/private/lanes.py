@@ -15,7 +15,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from neuromap_pyg._kernels.runtime.threads import kernel
 
@@ -114,22 +114,27 @@ def _larger(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", second, first), second, first)
 
 
-def _lane_by_lane(emit: Callable[..., Any]) -> Any:
-    @_intrinsic
-    def combine(typing_context: Any, first: Any, second: Any) -> Any:
-        dtype = max(getattr(kind, "dtype", kind) for kind in (first, second))
+def maximum(first: Any, second: Any) -> Any:
+    raise TypeError("lanes exist only inside kernels")
 
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            vector = context.get_value_type(signature.return_type)
-            a, b = (
-                arg if isinstance(kind, _Lanes) else _repeated(builder, arg)
-                for kind, arg in zip(signature.args, args, strict=True)
-            )
-            return emit(builder, builder.fpext(a, vector), builder.fpext(b, vector))
 
-        return _Lanes(dtype)(first, second), generate
+def _define_lane_by_lane(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
+    def result_type(first: Any, second: Any) -> Any:
+        if not (isinstance(first, _Lanes) or isinstance(second, _Lanes)):
+            return None
+        return _Lanes(max(getattr(kind, "dtype", kind) for kind in (first, second)))
 
-    return combine
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        a, b = (
+            arg if isinstance(kind, _Lanes) else _repeated(builder, arg)
+            for kind, arg in zip(signature.args, args, strict=True)
+        )
+        return emit(builder, builder.fpext(a, vector), builder.fpext(b, vector))
+
+    type_callable(function)(lambda typing_context: result_type)
+    for operands in (_Lanes, _Lanes), (_Lanes, types.Float), (types.Float, _Lanes):
+        lower_builtin(function, *operands)(generate)
 
 
 def _across_lanes(emit: Callable[..., Any]) -> Any:
@@ -147,22 +152,11 @@ def _across_lanes(emit: Callable[..., Any]) -> Any:
     return reduce
 
 
-def _define_operator(instruction: str, *operators: Any) -> None:
-    combine = _lane_by_lane(_arithmetic(instruction))
-
-    def choose(first, second):  # type: ignore[no-untyped-def]  # Numba compares the signatures
-        if isinstance(first, _Lanes) or isinstance(second, _Lanes):
-            return lambda first, second: combine(first, second)
-        return None
-
-    for each in operators:
-        overload(each)(choose)
-
-
-_define_operator("fadd", operator.add, operator.iadd)
-_define_operator("fsub", operator.sub)
-_define_operator("fmul", operator.mul)
-maximum = _lane_by_lane(_larger)
+_define_lane_by_lane(operator.add, _arithmetic("fadd"))
+_define_lane_by_lane(operator.iadd, _arithmetic("fadd"))
+_define_lane_by_lane(operator.sub, _arithmetic("fsub"))
+_define_lane_by_lane(operator.mul, _arithmetic("fmul"))
+_define_lane_by_lane(maximum, _larger)
 largest = _across_lanes(_larger)
 total = _across_lanes(_arithmetic("fadd"))
 
