@@ -32,7 +32,7 @@ def define_op(
     def forward(*args: Any) -> Any:
         return op(*args)
 
-    # Autograd asks for the signature at every call, and working it out is a tenth of a small step.
+    # Autograd asks for the signature at every call, and working it out is slow.
     forward.__signature__ = inspect.signature(forward)  # type: ignore[attr-defined]
 
     def refuse(ctx: Any, *grads: Any) -> None:

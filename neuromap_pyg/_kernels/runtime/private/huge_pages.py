@@ -1,7 +1,7 @@
 """Large CPU tensors in NumPy's memory, for which NumPy asks Linux for huge pages.
 
 They spare most page faults and a gather's TLB misses. Without them the loss and its gradient take
-1.8 to 2.5 times as long from 3 MB of assignments on.
+1.8 to 2.5 times as long from 10 MB of assignments on.
 """
 
 import numpy as np

@@ -1,8 +1,8 @@
 """A Numba type for 16 neighbouring entries of a matrix's row, held in vector registers.
 
 LLVM's vectoriser takes longer to set up and finish a loop over a short row than to run it, and has
-no `exp`. With plain loops and torch's softmax the loss and its gradient take 1.15 times as long at
-20,000 nodes, and the dense passes twice as long with many clusters or very few.
+no `exp`. With plain loops and torch's softmax, the dense passes, which are a third of a loss step,
+take 1.6 times as long with 40 clusters and 2.8 times with 4.
 
 Lanes add, subtract and multiply with each other and with numbers, in the wider of the two types.
 """
