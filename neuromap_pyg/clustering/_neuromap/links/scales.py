@@ -7,7 +7,6 @@ import random
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr, rel_entr
 
 from neuromap_pyg._search.coarse_graph import Level, compact
 from neuromap_pyg._search.modularity import (
@@ -108,13 +107,11 @@ def _information(leaves: Level, labels: np.ndarray) -> float:
     """
     through = np.bincount(labels, leaves.nodes["exit"])
     total = through.sum() or 1.0
-    inside, by_chance = (
-        np.bincount(labels, leaves.links_inside(labels)) / total,
-        np.square(through / total),
-    )
-    shares = (np.append(share, 1 - share.sum()).clip(TINY) for share in (inside, by_chance))
-    per_link = rel_entr(*shares).sum()
-    per_node = entr(np.bincount(labels) / len(labels)).sum()
+    inside = np.bincount(labels, leaves.links_inside(labels)) / total
+    by_chance = np.square(through / total)
+    p, q = (np.append(share, 1 - share.sum()).clip(TINY) for share in (inside, by_chance))
+    per_link = (p * np.log(p / q)).sum()
+    per_node = -xlogx(np.bincount(labels) / len(labels)).sum()
     return per_link * leaves.link_counts.total / 2 - per_node * len(labels) * _NAMING_PRICE
 
 
