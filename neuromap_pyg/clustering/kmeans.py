@@ -6,11 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from neuromap_pyg._kernels.runtime.arrays import row_blocks
 from neuromap_pyg.clustering.base import check_cluster_count, check_positive
 from neuromap_pyg.clustering.labels import fill_empty_clusters
 
-# Distances held at once: what a CPU's cache holds, and what keeps a GPU busy.
-_CPU_BLOCK, _GPU_BLOCK = 1 << 19, 1 << 26
 _MIN_SAMPLE, _SAMPLE_PER_CLUSTER = 30_000, 40
 _GPU_CHECK_EVERY, _HALVE_EVERY = 5, 15
 
@@ -59,12 +58,7 @@ def kmeans(
     restarts = check_positive(restarts, "restarts")
     generator = torch.Generator().manual_seed(seed)
     size = max(_MIN_SAMPLE, _SAMPLE_PER_CLUSTER * k)
-    sample = points
-    if len(points) > size:
-        # One from each stretch: a permutation would undo a shuffle made with the same seed.
-        bounds = torch.arange(size + 1) * len(points) // size
-        chosen = bounds[:-1] + torch.randint(2**31, (size,), generator=generator) % bounds.diff()
-        sample = points[chosen.to(points.device)]
+    sample = stratified_sample(points, size, generator)
     sample = sample.to(torch.promote_types(points.dtype, torch.float32))
     # Distances come from inner products, which lose their digits far from the origin.
     origin = sample.mean(0)
@@ -87,6 +81,15 @@ def kmeans(
     moved = labels != nearest
     centers[labels[moved]] = points[moved].to(centers.dtype)
     return KMeansResult(labels, centers, inertia)
+
+
+def stratified_sample(points: Tensor, size: int, generator: torch.Generator) -> Tensor:
+    """One of each of `size` stretches: a permutation would undo a shuffle with the same seed."""
+    if len(points) <= size:
+        return points
+    bounds = torch.arange(size + 1) * len(points) // size
+    chosen = bounds[:-1] + torch.randint(2**31, (size,), generator=generator) % bounds.diff()
+    return points[chosen.to(points.device)]
 
 
 def _seed_centers(points: Tensor, k: int, restarts: int, generator: torch.Generator) -> Tensor:
@@ -154,9 +157,7 @@ def _nearest(points: Tensor, origin: Tensor, centers: Tensor) -> tuple[Tensor, T
 
 
 def _blocks(points: Tensor, centers: Tensor) -> tuple[Tensor, ...]:
-    budget = _CPU_BLOCK if points.is_cpu else _GPU_BLOCK
-    width = max(centers.size(0) * centers.size(1), points.size(1))
-    return points.split(max(budget // width, 256))
+    return row_blocks(points, max(centers.size(0) * centers.size(1), points.size(1)))
 
 
 def _scores(block: Tensor, centers: Tensor) -> Tensor:

@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
+from neuromap_pyg._kernels.runtime.backend import use_backend
 from neuromap_pyg.clustering import nearest_rows as module
 from neuromap_pyg.clustering.nearest_rows import nearest_rows
 
@@ -48,6 +49,15 @@ def test_the_approximate_search_recalls_the_neighbours_in_clustered_rows(monkeyp
     assert (found[:, :, None] == expected[:, None]).any(2).float().mean() > 0.95
     assert (found != queried[:, None]).all()
     assert torch.equal(nearest_rows(rows, 10, queried), found)
+
+
+@pytest.mark.parametrize("max_exact", [0, 1000])
+def test_torch_finds_the_neighbours_that_numba_does(max_exact, monkeypatch):
+    monkeypatch.setattr(module, "_MAX_EXACT_ON_CPU", max_exact)
+    rows, queried = unit_rows(500, clusters=5).double(), torch.arange(3, 500, 2)
+    expected = nearest_rows(rows, 20, queried)
+    with use_backend("torch"):
+        assert torch.equal(nearest_rows(rows, 20, queried), expected)
 
 
 def test_where_the_probed_cells_hold_too_few_a_row_fills_up_with_itself(monkeypatch):

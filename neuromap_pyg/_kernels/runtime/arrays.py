@@ -1,9 +1,31 @@
 """Work on runs of items of unequal length, in pieces that fit the memory."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
+from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
 from neuromap_pyg._kernels.runtime.resources import memory_limit
+
+# Values held at once: what a CPU's cache holds, and what keeps a GPU busy.
+_CPU_BLOCK, _GPU_BLOCK = 1 << 19, 1 << 26
+_MIN_BLOCK_ROWS = 256
+
+
+def row_blocks(rows: Tensor, width: int) -> tuple[Tensor, ...]:
+    """Views of `rows`, for work on their device that makes `width` values of each."""
+    budget = _CPU_BLOCK if rows.is_cpu else _GPU_BLOCK
+    return rows.split(max(budget // max(width, 1), _MIN_BLOCK_ROWS))
+
+
+def map_rows(function: Callable[[Tensor], Tensor], rows: Tensor, like: Tensor) -> Tensor:
+    """A row-wise `function`, by blocks. Its result has the width, type and device of `like`."""
+    out = new_matrix(like, len(rows), like.size(1))
+    parts = row_blocks(out, max(rows.size(1), like.size(1)))
+    for block, part in zip(rows.split([*map(len, parts)]), parts, strict=True):
+        part.copy_(function(block))
+    return out
 
 
 def run_sums(values: Tensor, lengths: Tensor) -> Tensor:

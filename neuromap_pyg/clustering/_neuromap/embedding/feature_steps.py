@@ -42,7 +42,9 @@ def neighbor_links(
     nodes = torch.arange(len(everyone), device=rows.device)
     count = min(count, len(everyone) // 10)  # among few rows, the nearest are not near
     nearest = ranks.gather(nearest_rows(everyone, count, ranks.own(nodes)))
-    near, origin = nearest.flatten(), nodes.repeat_interleave(nearest.size(1))
-    row, col = torch.cat([origin, near]) - ranks.first_node, torch.cat([near, origin])
-    held = (row >= 0) & (row < len(rows))
-    return Csr.from_entries(row[held], col[held], None, (len(rows), len(everyone)))
+    shape = len(everyone), len(everyone)
+    origin = nodes.repeat_interleave(nearest.size(1))
+    steps = Csr.from_entries(origin, nearest.sort().values.flatten(), None, shape).plus_transpose()
+    ptr = steps.ptr[ranks.first_node :][: len(rows) + 1]
+    held = slice(int(ptr[0]), int(ptr[-1]))
+    return Csr(ptr - held.start, steps.col[held], steps.values(torch.float32)[held], len(everyone))
