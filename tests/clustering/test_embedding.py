@@ -3,13 +3,19 @@ import torch
 from sklearn.feature_extraction.text import TfidfTransformer
 from torch.nn.functional import normalize
 
+from neuromap_pyg import Neuromap
 from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg._graph.features import take_rows, to_dense, to_features
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.embedding.feature_steps import walk_graph
 from neuromap_pyg.clustering._neuromap.embedding.projection import link_moments, relate_to_links
 from neuromap_pyg.clustering._neuromap.embedding.reduction import fit_reduction
-from neuromap_pyg.clustering._neuromap.embedding.rows import Embedding, embed_features, smooth
+from neuromap_pyg.clustering._neuromap.embedding.rows import (
+    Embedding,
+    embed_features,
+    neighborhood_mean,
+    smooth,
+)
 from neuromap_pyg.clustering._neuromap.fitted.memberships import soft_memberships
 from neuromap_pyg.clustering._neuromap.head import HeadObjective, PrototypeHead
 from neuromap_pyg.datasets import planted_graph
@@ -33,18 +39,20 @@ def graph(device):
 
 def test_smoothing_equals_the_dense_iteration(graph):
     links, adjacency = graph
-    x = torch.randn(N, 6, device=adjacency.device)
+    x = torch.randn(N, 40, device=adjacency.device)
     looped = adjacency + torch.eye(N, device=x.device) * adjacency[adjacency > 0].mean()
     scale = looped.sum(1).rsqrt()
     expected = x.double()
     for _ in range(10):
         expected = 0.9 * scale[:, None] * looped * scale @ expected + 0.1 * x
-    torch.testing.assert_close(smooth(links, x.clone()), normalize(expected).float())
+    torch.testing.assert_close(
+        smooth(neighborhood_mean(links), x.clone()), normalize(expected).float()
+    )
 
 
 def test_link_moments_equal_the_dense_sums(graph):
     links, adjacency = graph
-    rows = torch.randn(N, 4, device=adjacency.device) + 3
+    rows = torch.randn(N, 40, device=adjacency.device) + 3
     scale = adjacency.fill_diagonal_(0).sum(1).rsqrt().nan_to_num(posinf=0)
     weight = scale[:, None] * adjacency * scale
     weight, centered = (weight / weight.sum()).float(), rows - rows.mean(0)
@@ -93,6 +101,17 @@ def test_the_fitted_embedding_gives_the_rows_that_were_trained_on(weight):
     _, rows, centers = embed_features(links, projection(reduction(data.x)), weight)
     embedding = Embedding(reduction, projection, centers, weight)
     torch.testing.assert_close(embedding(links, data.x), rows)
+
+
+def test_large_features_in_blocks_and_slices_give_the_same_fit(monkeypatch):
+    data = planted_graph(700, 4000, 4, 50, mixing=0.1, signal=3)
+    whole = Neuromap(4, feature_weight=0.05).fit(data)
+    monkeypatch.setattr(
+        "neuromap_pyg.clustering._neuromap.embedding.projection._MAX_SMALL_VALUES", 0
+    )
+    monkeypatch.setattr("neuromap_pyg._kernels.runtime.arrays._CPU_BLOCK", 0)
+    lean = Neuromap(4, feature_weight=0.05).fit(data)
+    torch.testing.assert_close(lean.assignments_, whole.assignments_, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("weight", [0.05, 0.15, 0.5, 1])

@@ -51,9 +51,9 @@ class Propagator:
 
 
 def diffuse(step: Propagator, rows: Tensor, coefficients: Sequence[float]) -> Tensor:
-    """`Σ_k coefficients[k] · stepᵏ rows`, by Horner's rule."""
-    out = rows * coefficients[-1]
-    for coefficient in reversed(coefficients[:-1]):
+    """`Σ_k coefficients[k] · stepᵏ rows`, by Horner's rule. It takes two or more."""
+    out = step(rows).mul_(coefficients[-1]).add_(rows, alpha=coefficients[-2])
+    for coefficient in reversed(coefficients[:-2]):
         out = step(out).add_(rows, alpha=coefficient)
     return out
 

@@ -9,9 +9,15 @@ from torch.nn.functional import normalize
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.ranks import Ranks
 from neuromap_pyg._kernels.map_equation.within_labels import weight_within
+from neuromap_pyg._kernels.runtime.arrays import row_blocks
+from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.propagate import inverse_root
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
+
+#: Sparse products of so few columns at a time need less memory, and miss the cache less often.
+SLICE_COLUMNS = 32
+_MAX_SMALL_VALUES = 1 << 25
 
 
 class Projection(NamedTuple):
@@ -21,7 +27,8 @@ class Projection(NamedTuple):
     basis: Tensor  #: [D, d]
 
     def __call__(self, rows: Tensor) -> Tensor:
-        out = torch.addmm(-self.center @ self.basis, rows, self.basis)
+        out = new_matrix(rows, len(rows), self.basis.size(1))
+        torch.addmm(-self.center @ self.basis, rows, self.basis, out=out)
         return normalize(out, out=out)
 
 
@@ -59,6 +66,11 @@ class OtherNodes(NamedTuple):
         return self.of(self.links.with_weight(self.links.weight.double().square()), self.ranks)
 
 
+def are_small(graph: Graph, rows: Tensor) -> bool:
+    """Whether the memory of such `rows` for all nodes is of no concern."""
+    return graph.total_nodes * rows.size(1) <= _MAX_SMALL_VALUES
+
+
 def link_moments(graph: Graph, rows: Tensor) -> Moments:
     """A link weighs `A_ij / √(d_i d_j)`, so that hubs do not decide. Self-loops do not count."""
     others = OtherNodes.of(graph.undirected, graph.ranks)
@@ -67,15 +79,27 @@ def link_moments(graph: Graph, rows: Tensor) -> Moments:
     def over_links(neighbours: OtherNodes, values: Tensor) -> Tensor:
         return graph.ranks.sum(values.T @ neighbours.sum(values))
 
-    mean = graph.node_mean(rows)
-    centered = rows - mean
-    covariance = graph.ranks.sum(centered.T @ centered) / graph.total_nodes
+    mean, width = graph.node_mean(rows), rows.size(1)
+    covariance = rows.new_zeros(width, width)
+    for block in row_blocks(rows, width):
+        centered = block - mean
+        covariance.addmm_(centered.T, centered)
+    covariance = graph.ranks.sum(covariance) / graph.total_nodes
     total = float(over_links(others, scale))
     if total <= 0:
         return Moments(mean, covariance, torch.zeros_like(covariance), 0.0)
     noise = float(over_links(others.squared(), scale.square()).clamp_min(0).sqrt()) / total
-    across = over_links(others, centered.mul_(scale.float())) / total
-    return Moments(mean, covariance, across, noise)
+    factor = scale.float()
+
+    def with_neighbours(part: Tensor, center: Tensor) -> Tensor:
+        centered = torch.sub(part, center, out=new_matrix(part, *part.shape))
+        around = others.sum(centered.mul_(factor)).mul_(factor)
+        return rows.T @ around - mean.outer(around.sum(0))
+
+    # Large `rows` and two slices are the peak of a fit's memory.
+    columns = SLICE_COLUMNS if are_small(graph, rows) else SLICE_COLUMNS // 2
+    across = torch.cat([*map(with_neighbours, rows.split(columns, 1), mean.split(columns))], 1)
+    return Moments(mean, covariance, graph.ranks.sum(across) / total, noise)
 
 
 class Relation(NamedTuple):

@@ -17,6 +17,7 @@ from neuromap_pyg._graph.features import (
     to_dense,
     transposed,
 )
+from neuromap_pyg._kernels.runtime.arrays import map_rows, row_blocks
 from neuromap_pyg._kernels.solvers.subspace import randomized_svd_basis
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.clustering._neural.randomness import sample_ids
@@ -24,7 +25,7 @@ from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.embedding.fence import Fence, fit_fence
 
 _SUBSPACE = 2 * CONSTANTS.width
-_SAMPLE_ROWS, _BLOCK_ROWS = 50_000, 1 << 16
+_SAMPLE_ROWS = 50_000
 # Columns are rescaled to within this factor of the typical one, so that units do not decide.
 _SCALE_SPREAD = 2.0
 _MIN_VOCABULARY, _MAX_LIFTED = 32, 4  # columns
@@ -39,7 +40,7 @@ class Reduction(NamedTuple):
 
     center: Tensor  #: [F]
     scale: Tensor  #: [F]
-    basis: Tensor  #: [F, D]
+    basis: Tensor  #: [F, D]; the identity if it is square
     counts: bool  #: whether rows are scaled to unit length
     phase: Tensor | None = None  #: [D], of the Fourier features
     fence: Fence | None = None
@@ -49,10 +50,13 @@ class Reduction(NamedTuple):
             out = times(self.weigh(x), self.basis).sub_((self.center * self.scale) @ self.basis)
         else:
             # By blocks, since `x` may be memory-mapped, in half precision or on another device.
-            out = self.basis.new_empty(len(x), self.basis.size(1))
-            for rows, part in zip(x.split(_BLOCK_ROWS), out.split(_BLOCK_ROWS), strict=True):
-                part.copy_(times(self.weigh(rows.to(out)), self.basis))
+            out = map_rows(self._reduce_block, x, self.basis)
         return out if self.phase is None else out.add_(self.phase).cos_()
+
+    def _reduce_block(self, rows: Tensor) -> Tensor:
+        weighed = self.weigh(rows.to(self.basis))
+        assert isinstance(weighed, Tensor)
+        return weighed if self.basis.size(0) == self.basis.size(1) else weighed @ self.basis
 
     def weigh(self, x: Features) -> Features:
         """Sparse rows are not centred, so they stay sparse."""
@@ -84,25 +88,29 @@ def fit_reduction(x: Features, generator: torch.Generator) -> Reduction:
         used, squares = powers.new_zeros(width, 2).index_add_(0, x.col, powers).unbind(1)
     else:
         values, size = x, len(x)
-        used, squares = x.count_nonzero(0), torch.linalg.vector_norm(x, dim=0).square()
-    is_mostly_zero = bool(used.sum() < size * width / 2)
+        used = torch.stack([part.sign().abs_().sum(0) for part in row_blocks(x, width)]).sum(0)
+    is_mostly_zero = bool(used.double().sum() < size * width / 2)
     counts = width >= _MIN_VOCABULARY and is_mostly_zero and bool((values >= 0).all())
     center = torch.zeros(width, dtype=torch.float32, device=device)
-    if counts or isinstance(x, Csr):
+    if isinstance(x, Csr):
         spread = (squares / used.clamp_min(1)).sqrt().float()
+    elif counts:
+        spread = torch.linalg.vector_norm(x, dim=0) / used.clamp_min(1).sqrt()
     else:
         spread, center = torch.std_mean(x, 0, correction=0)
     typical = spread[spread > 0].median().nan_to_num(1.0)
     scale = (spread / typical).clamp(1 / _SCALE_SPREAD, _SCALE_SPREAD) / spread
     scale = torch.where(spread > 0, scale, 0)
     if counts:
-        scale *= 1 + ((1 + size) / (1 + used).to(squares.dtype)).log()
+        scale *= 1 + ((1 + size) / (1 + used)).log()
     if width <= _MAX_LIFTED:
         waves = center.new_empty(width, CONSTANTS.width).normal_(generator=generator)
         # Long waves tell broad clusters apart, and short ones the values of a category.
         waves *= torch.logspace(0, 5, CONSTANTS.width, base=2).to(waves) / width**0.5
         phase = center.new_empty(CONSTANTS.width).uniform_(generator=generator) * math.tau
         return Reduction(center, scale, waves, counts, phase, fence)
+    if width <= _SUBSPACE:
+        return Reduction(center, scale, torch.ones_like(center).diag(), counts, None, fence)
     reduction = Reduction(center, scale, center.new_empty(width, 0), counts)
     basis = _leading_subspace(reduction.weigh(x), generator)
     return reduction._replace(basis=basis, fence=fence)
@@ -111,8 +119,6 @@ def fit_reduction(x: Features, generator: torch.Generator) -> Reduction:
 def _leading_subspace(x: Features, generator: torch.Generator) -> Tensor:
     """An orthonormal basis [F, D] of the directions of most variance."""
     width = num_channels(x)
-    if width <= _SUBSPACE:
-        return torch.eye(width, dtype=torch.float32, device=x.device)
     return randomized_svd_basis(
         partial(times, x),
         lambda image: times(transposed(x), image.sub_(image.mean(0))),
