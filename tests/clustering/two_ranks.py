@@ -101,6 +101,7 @@ if __name__ == "__main__":
     check_fit(700, None, directed=True, feature_weight=1)
     data = check_fit(21_000, 5, directed=False, feature_weight=0.05)
     check_approximate_feature_steps(data)
+    check_fit(26_000, 5, directed=True, feature_weight=0.05)  # on a sample of the links
     check_useless_features_are_refused()
 
     whole = peak_bytes_of_a_step(data.edge_index)

@@ -8,15 +8,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from neuromap_pyg._kernels.runtime.arrays import row_blocks
+from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
 from neuromap_pyg.clustering._neural.randomness import draw_seed, sample_ids
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
+from neuromap_pyg.clustering._neuromap.link_sample import sample_links
 from neuromap_pyg.clustering.kmeans import kmeans
 from neuromap_pyg.functional._chunked import chunked_sums
 from neuromap_pyg.functional._flow import IN, OUT, Flow
 from neuromap_pyg.functional._map_equation import bits_of_sums
 from neuromap_pyg.functional._modularity import ClusterWeights, modularity
-
-_BLOCK_LOGITS = 1 << 22
 
 
 class PrototypeHead(nn.Module):
@@ -54,6 +55,18 @@ class PrototypeHead(nn.Module):
         weight, bias = self.affine()
         return torch.addmm(bias, rows, weight)
 
+    @torch.no_grad()
+    def logit_blocks(self, rows: Tensor) -> Iterator[Tensor]:
+        weight, bias = self.affine()
+        for block in row_blocks(rows, len(self)):
+            yield torch.addmm(bias, block, weight)
+
+    def labels(self, rows: Tensor) -> Tensor:
+        return torch.cat([block.argmax(1) for block in self.logit_blocks(rows)])
+
+    def sizes(self, rows: Tensor) -> Tensor:
+        return torch.bincount(self.labels(rows), minlength=len(self))
+
     def only(self, columns: Tensor) -> "PrototypeHead":
         return PrototypeHead(self.prototypes[columns], self.bias[columns], self.max_bias)
 
@@ -80,37 +93,45 @@ class HeadObjective:
 
     def start(self, count: int, generator: torch.Generator, restarts: int = 1) -> PrototypeHead:
         """The head whose prototypes are k-means centres."""
-        rows = self._sample(max(20_000, 20 * count), generator)
+        rows = self.sample_rows(max(20_000, 20 * count), generator)
         seed = draw_seed(generator)
         centers = kmeans(rows, count, seed=seed, restarts=restarts, tol=1e-2).centers
         self.ranks.agree_on(centers)
         return PrototypeHead(centers)
 
-    def _sample(self, count: int, generator: torch.Generator) -> Tensor:
+    def sampled(self, num_links: int, generator: torch.Generator) -> "HeadObjective":
+        """An estimate from so many links, where that spares a third of the rows; or itself."""
+        has_links = self.ranks.sum(self.flow.out_flow.sum()) > 0
+        if 3 * num_links > self.total_nodes or self.flow.recorded or not has_links:
+            return self
+        return SampledObjective(self, num_links, generator)
+
+    def sample_rows(self, count: int, generator: torch.Generator) -> Tensor:
+        """Of `count` random nodes, or of all if there are no more."""
         if self.total_nodes <= count:
             return self.ranks.gather(self.rows)
-        ids = sample_ids(self.total_nodes, count, generator) - self.ranks.first_node
+        return self.rows_of(sample_ids(self.total_nodes, count, generator))
+
+    def rows_of(self, nodes: Tensor) -> Tensor:
+        """Whichever rank holds them."""
+        ids = nodes - self.ranks.first_node
         held = (ids >= 0) & (ids < len(self.rows))
-        return self.ranks.sum(self.rows[ids * held] * held.unsqueeze(1))
+        return self.ranks.sum(self.rows.index_select(0, ids * held).mul_(held.unsqueeze(1)))
 
     def sums(self, head: PrototypeHead) -> Tensor:
         """The differentiable `soft_sums` [1, R + 1, K] of the head's logits."""
         weight, bias = head.affine()
         self.ranks.sum_gradients(weight, bias)
-        return chunked_sums(
-            self.flow, lambda nodes: torch.addmm(bias, self.rows[nodes], weight), self.memory_budget
-        )
 
-    @torch.no_grad()
-    def logits(self, head: PrototypeHead) -> Iterator[Tensor]:
-        """Of the rows held here, a block at a time."""
-        yield from map(head, self.rows.split(max(_BLOCK_LOGITS // len(head), 1)))
+        def logits_of(nodes: slice) -> Tensor:
+            rows = self.rows[nodes]
+            return new_matrix(rows, len(rows), len(head)).copy_(bias).addmm_(rows, weight)
 
-    def labels(self, head: PrototypeHead) -> Tensor:
-        return torch.cat([block.argmax(1) for block in self.logits(head)])
+        return chunked_sums(self.flow, logits_of, self.memory_budget)
 
     def sizes(self, head: PrototypeHead) -> Tensor:
-        return self.ranks.sum(torch.bincount(self.labels(head), minlength=len(head)))
+        """[K], in nodes."""
+        return self.ranks.sum(head.sizes(self.rows))
 
     def bits(self, sums: Tensor, markov_time: float = 1.0) -> Tensor:
         """The soft codelength [T] of `sums` [T, R + 1, K], with the link flow scaled."""
@@ -124,3 +145,24 @@ class HeadObjective:
         weights = ClusterWeights(sums[OUT], sums[IN], sums[-1] * self.flow.link_unit[0] / 2)
         exit_rate = 1 - weights.inside.sum() / weights.leaving.sum().clamp_min(1e-300)
         return Cut(float(exit_rate), float(modularity(weights)))
+
+
+class SampledObjective(HeadObjective):
+    """An estimate of the `whole` from random links, and of the sizes from as many random nodes.
+
+    Every rank holds all of the sample. They act on the first rank's figures, to keep in step.
+    """
+
+    def __init__(self, whole: HeadObjective, num_links: int, generator: torch.Generator) -> None:
+        ends, flow = sample_links(whole.flow, num_links, generator)
+        super().__init__(whole.rows_of(ends), flow, whole.memory_budget)
+        self.counted = whole.sample_rows(num_links, generator)
+        self.peers = whole.ranks
+
+    def sizes(self, head: PrototypeHead) -> Tensor:
+        sizes = head.sizes(self.counted)
+        self.peers.agree_on(sizes)
+        return sizes
+
+    def cut(self, head: PrototypeHead) -> Cut:
+        return self.peers.from_each(super().cut(head))[0]

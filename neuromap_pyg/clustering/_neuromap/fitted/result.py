@@ -92,7 +92,7 @@ def _assignments(job: Job, model: FeatureModel, labels: Tensor) -> Tensor:
     own, start = ranks.own(labels), 0
     values = model.objective.rows.new_empty(len(own), width)
     ids = labels.new_empty(len(own), width if sparse else 0)
-    for logits in model.objective.logits(model.head):
+    for logits in model.head.logit_blocks(model.objective.rows):
         rows, start = slice(start, start + len(logits)), start + len(logits)
         shares = _shares(logits[:, model.columns], own[rows])
         if sparse:
