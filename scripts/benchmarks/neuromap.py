@@ -1,15 +1,20 @@
-"""Neuromap's speed: an epoch against stock PyG, the default against the paper's recipe, scaling.
+"""Neuromap's speed: an epoch against stock PyG, the default against the paper and a peer.
 
-python scripts/benchmarks/neuromap.py epoch|recipe|scaling [--root DATA_ROOT] [--device cuda]
+python scripts/benchmarks/neuromap.py epoch|recipe|scaling|peer [--root DATA_ROOT] [--device cuda]
 """
 
 import argparse
 import time
+from functools import partial
 
+import numpy as np
 import torch
 import torch_geometric.nn as pyg
 from harness import Table, duration, seconds
+from scipy.sparse import csr_array, eye_array
+from sklearn.cluster import KMeans
 from torch import Tensor
+from torch.nn.functional import normalize
 from torch_geometric.data import Data
 
 from neuromap_pyg import Neuromap
@@ -17,6 +22,19 @@ from neuromap_pyg.datasets import load_graph, planted_graph
 from neuromap_pyg.metrics import ami
 
 EPOCHS = 10
+ARXIV = {
+    "num_nodes": 169_343,
+    "num_edges": 1_166_243,
+    "num_clusters": 40,
+    "num_features": 128,
+    "directed": True,
+}
+PEER_GRAPHS = {
+    "ogbn-arxiv's size": {},
+    "Undirected, half the signal": {"directed": False, "signal": 1},
+    "Four times the signal": {"signal": 8},
+    "30,000 nodes": {"num_nodes": 30_000, "num_edges": 206_000},
+}
 
 
 def stock_fit(name: str, data: Data) -> None:
@@ -101,26 +119,54 @@ def recipe(root: str, device: str) -> None:
 
 
 def scaling(root: str, device: str) -> None:
-    """Planted graphs of ogbn-arxiv's size and a tenth of it, with 40 clusters."""
+    """The links alone of planted graphs of ogbn-arxiv's size and a tenth of it."""
     Neuromap(device=device).fit(planted_graph(500, 2000, 4))
-    table = Table("Nodes", "Links", "Input", "Time", "Clusters", "AMI × 100")
+    table = Table("Nodes", "Links", "Time", "Clusters", "AMI × 100")
     for size, links in ((16_934, 116_624), (169_343, 1_166_243)):
-        data = planted_graph(size, links, 40, 128, directed=True, device=device)
-        for name, count, given in (
-            ("features, count", 40, data),
-            ("features", None, data),
-            ("links alone", None, Data(edge_index=data.edge_index, num_nodes=size)),
-        ):
-            start = time.perf_counter()
-            labels = Neuromap(count, device=device, progress=False).fit_predict(given).cpu()
-            elapsed, score = duration(time.perf_counter() - start), 100 * ami(data.y, labels)
-            table.row(
-                f"{size:,}", f"{links:,}", name, elapsed, labels.max().item() + 1, f"{score:.1f}"
-            )
+        data = planted_graph(size, links, 40, directed=True, device=device)
+        start = time.perf_counter()
+        labels = Neuromap(device=device, progress=False).fit_predict(data)
+        elapsed, score = duration(time.perf_counter() - start), 100 * ami(data.y, labels)
+        table.row(f"{size:,}", f"{links:,}", elapsed, labels.max().item() + 1, f"{score:.1f}")
+
+
+def smoothed_kmeans(data: Data, count: int, unit_rows: bool) -> Tensor:
+    """Ten products with GCN's normalised matrix in torch's CSR form, and scikit-learn's k-means."""
+    size = data.num_nodes
+    links = csr_array((np.ones(data.num_edges, "f4"), data.edge_index.int().numpy()), (size, size))
+    links = links.maximum(links.T) + eye_array(size, dtype="f4")
+    scale = links.sum(1) ** -0.5
+    weight = scale.repeat(np.diff(links.indptr)) * scale[links.indices]
+    parts = map(torch.from_numpy, (links.indptr, links.indices, weight))
+    matrix, x = torch.sparse_csr_tensor(*parts, links.shape, check_invariants=False), data.x
+    for _ in range(10):
+        x = matrix @ x
+    x = normalize(x, out=x) if unit_rows else x
+    return torch.from_numpy(KMeans(count, random_state=0).fit_predict(x.numpy())).long()
+
+
+def peer(root: str, device: str) -> None:
+    """The default beside `smoothed_kmeans`, from `edge_index`: a time and an AMI × 100 each."""
+    methods = {
+        "Peer": partial(smoothed_kmeans, count=40, unit_rows=False),
+        "Peer on unit rows": partial(smoothed_kmeans, count=40, unit_rows=True),
+        "`Neuromap(40)`": Neuromap(40, device=device, progress=False).fit_predict,
+        "`Neuromap()`": Neuromap(device=device, progress=False).fit_predict,
+    }
+    table = Table("Graph", *methods)
+    for name, changes in PEER_GRAPHS.items():
+        data, found = planted_graph(**ARXIV | changes), {}
+
+        def run(method: str, data: Data = data, found: dict[str, Tensor] = found) -> None:
+            found[method] = methods[method](data)
+
+        times = seconds(*(partial(run, method) for method in methods), min_rounds=2)
+        scores = (100 * ami(data.y, labels) for labels in found.values())
+        table.row(name, *(f"{duration(t)}, {s:.1f}" for t, s in zip(times, scores, strict=True)))
 
 
 if __name__ == "__main__":
-    subjects = {"epoch": epoch, "recipe": recipe, "scaling": scaling}
+    subjects = {"epoch": epoch, "recipe": recipe, "scaling": scaling, "peer": peer}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("subjects", nargs="+", choices=subjects)
     parser.add_argument("--root", default="data", help="the folder that holds planetoid/")
