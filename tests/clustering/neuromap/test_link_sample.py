@@ -79,7 +79,9 @@ def samples(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("count", "mixing", "drawn"), [(5, 0.2, {1000}), (None, 0.1, {1000}), (5, 0.62, {1000, 1300})]
+    ("count", "mixing", "drawn"),
+    # Without a count, surplus clusters still share their nodes after the first round.
+    [(5, 0.2, {1000}), (5, 0.62, {1000, 1300}), (None, 0.2, {1000, 1300})],
 )
 def test_a_fit_on_a_sample_is_as_good_and_mixed_clusters_get_a_larger_one(
     count, mixing, drawn, device, request
