@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from neuromap_pyg._kernels.runtime import threads
 from neuromap_pyg._kernels.runtime.backend import use_backend
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -44,6 +45,17 @@ def place(request):
         pytest.skip("needs a CUDA device")
     with nullcontext() if on_gpu else use_backend(request.param):
         yield torch.device("cuda" if on_gpu else "cpu")
+
+
+@pytest.fixture(params=["torch's threads", "own threads"])
+def three_threads(request, monkeypatch):
+    if request.param == "own threads":
+        monkeypatch.setattr(threads, "has_torch_threads", lambda: False)
+    monkeypatch.setattr(threads, "cpu_limit", lambda: 3)
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    yield
+    torch.set_num_threads(before)
 
 
 @pytest.fixture(scope="session")

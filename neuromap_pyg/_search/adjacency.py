@@ -1,6 +1,6 @@
 """Links as the search's kernels read them, and what is found from them and labels alone."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,11 +36,16 @@ def adjacency(matrix: Csr, weight: np.ndarray) -> Adjacency:
     return Adjacency(ptr[:-1], ptr[1:], array(matrix.col).view(np.uint32), weight)
 
 
+@subroutine
+def row_length(links: Adjacency, i: int) -> Any:
+    return np.int64(links.stop[i] - links.start[i])
+
+
 @kernel
 def count_links(links: Adjacency) -> LinkCounts:
     total = most = 0
     for i in range(len(links.start)):
-        count = np.int64(links.stop[i] - links.start[i])
+        count = row_length(links, i)
         total, most = total + count, max(most, count)
     return LinkCounts(total, most)
 

@@ -7,7 +7,12 @@ import numpy as np
 from neuromap_pyg._kernels.runtime.private.subroutine import subroutine
 from neuromap_pyg._kernels.runtime.threads import kernel, run_ranges, split_rows
 from neuromap_pyg._kernels.sparse.weights import weight_at
-from neuromap_pyg._search.adjacency import Adjacency, prefetch_at_neighbors, prefetch_rows_after
+from neuromap_pyg._search.adjacency import (
+    Adjacency,
+    prefetch_at_neighbors,
+    prefetch_rows_after,
+    row_length,
+)
 from neuromap_pyg._search.link_sums import LinkSums, add_link, new_link_sums, slots_for, take_sum
 
 LINK_COST = 16  #: what a visit to a link takes, in the multiply-adds that `split_rows` counts
@@ -36,7 +41,7 @@ def _members(links: Adjacency, parent: np.ndarray, count: int) -> _Members:
     ptr, link_ptr = np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64)
     for i in range(len(parent)):
         ptr[parent[i]] += 1
-        link_ptr[parent[i] + 1] += np.int64(links.stop[i] - links.start[i])
+        link_ptr[parent[i] + 1] += row_length(links, i)
     for row in range(count):
         ptr[row + 1] += ptr[row]
         link_ptr[row + 1] += link_ptr[row]

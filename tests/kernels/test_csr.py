@@ -34,3 +34,28 @@ def test_symmetry_of_every_three_node_pattern(device):
         graph = to_graph(matrix.nonzero().T, num_nodes=3)
         assert graph.is_symmetric == torch.equal(matrix, matrix.T)
         assert graph.outgoing.weight is None
+
+
+@pytest.mark.usefixtures("three_threads")
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_long_sorted_list_is_read_in_ranges(weighted):
+    size, generator = 3000, torch.Generator().manual_seed(0)
+    matrix = (torch.rand(size, size, generator=generator) < 0.04).float()
+    matrix *= torch.rand(size, size, generator=generator) if weighted else 1
+    matrix = matrix.maximum(matrix.T)
+    matrix[::7], matrix[:, ::7] = 0, 0
+    edge_index = matrix.nonzero().T
+    weight = matrix[tuple(edge_index)] if weighted else None
+    graph = to_graph(edge_index, weight, size)
+    assert torch.equal(graph.outgoing.ptr.diff(), matrix.count_nonzero(1))
+    assert torch.equal(graph.links().edge_index, edge_index)
+    assert graph.is_symmetric
+
+    half = edge_index.size(1) // 2  # where two ranges meet
+    swapped = edge_index.clone()
+    swapped[:, [half - 1, half]] = edge_index[:, [half, half - 1]]
+    assert torch.equal(to_graph(swapped, None, size).links().edge_index, edge_index)
+    assert not to_graph(edge_index[:, 1:], None, size).is_symmetric
+    if weighted:
+        weight[half] = weight[half].nextafter(torch.tensor(2.0))
+        assert not to_graph(edge_index, weight, size).is_symmetric

@@ -70,14 +70,17 @@ def test_lanes_stop_at_the_end_of_a_row(dtype):
     assert matrix.ravel().tolist() == [*range(16), 32, 34, 36, *range(19, 38)]
 
 
-def test_looking_ahead_counts_no_references():
-    uncached = numba.jit(lookahead.fetch_row.py_func, **lookahead.fetch_row.targetoptions)
-    ptr, col = np.arange(70_001), np.arange(70_000, dtype=np.int32)
-    uncached(ptr, col, col, len(col) - 1)
-    code = uncached.inspect_llvm(uncached.signatures[0])
+def test_a_subroutine_counts_no_references():
+    @numba.njit
+    def fetch(ptr, col):
+        for place in range(len(col)):
+            lookahead.fetch_row(ptr, col, col, place)
+
+    fetch(np.arange(70_001), np.arange(70_000, dtype=np.int32))
+    code = fetch.inspect_llvm(fetch.signatures[0])
     body = code[code.index("\ndefine") :].split("\n}")[0]
     assert "llvm.prefetch" in body
-    assert "NRT_" not in body, "Numba's `_nrt` has changed: see private/lookahead.py"
+    assert "NRT_" not in body, "Numba's `_nrt` has changed: see private/subroutine.py"
 
 
 @on_linux

@@ -241,8 +241,9 @@ def _hash_balance(
     balance = np.uint64(0)
     for row in range(start, stop):
         for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
-            other = np.int64(col[entry])
-            hashed = _mix(np.uint64(min(row, other) << 32 | max(row, other)))
+            other = int(col[entry])
+            low, high = np.uint64(min(row, other)), np.uint64(max(row, other))
+            hashed = _mix(low << np.uint64(32) | high)
             if len(weight) > 1:
                 hashed = _mix(hashed ^ np.float64(abs(weight[entry])).view(np.uint64))
             balance += hashed * np.uint64(np.sign(other - row))

@@ -7,7 +7,12 @@ import numpy as np
 from neuromap_pyg._kernels.runtime.private.prefetch import prefetch
 from neuromap_pyg._kernels.runtime.private.subroutine import subroutine
 from neuromap_pyg._kernels.sparse.weights import weight_at
-from neuromap_pyg._search.adjacency import Adjacency, prefetch_at_neighbors, prefetch_row
+from neuromap_pyg._search.adjacency import (
+    Adjacency,
+    prefetch_at_neighbors,
+    prefetch_row,
+    row_length,
+)
 from neuromap_pyg._search.link_sums import LinkSums, add_link, slots_for, take_sum
 from neuromap_pyg._search.logarithm import rough_slope
 from neuromap_pyg._search.modules import TINY, WITH_JUMPS, Partition
@@ -101,7 +106,7 @@ def _propose(problem: Problem, visit: Visit, table: LinkSums) -> None:
         rise = rise_in(objective, partition.modules[label], node, link, slope)
         second = min(second, max(rise, best))
         if rise < best:
-            choice, chosen_link, best = np.int64(label), link, rise
+            choice, chosen_link, best = label, link, rise
     if best < stay + doubt(objective, node):
         visit.choice, visit.chosen_link = choice, chosen_link
         visit.slack += slack_of(objective, abs(min(second, stay) - best))
@@ -113,7 +118,7 @@ def _propose(problem: Problem, visit: Visit, table: LinkSums) -> None:
 def _sum_links(problem: Problem, visit: Visit, table: LinkSums) -> np.uint64:
     """Fill `table` with the node's links to each module, its own first, and count those."""
     links, labels, i = problem.links, problem.partition.labels, visit.node
-    slots = slots_for(np.int64(links.stop[i] - links.start[i]) + 2)
+    slots = slots_for(row_length(links, i) + 2)
     count = add_link(table, slots, np.uint64(0), module_of(labels, i), 0.0)
     marks = np.uint32(0)
     for entry in range(links.start[i], links.stop[i]):

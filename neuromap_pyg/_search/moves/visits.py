@@ -154,19 +154,19 @@ def _pop_into(visits: np.ndarray, queue: _Queue, labels: np.ndarray) -> None:
 def _commit(problem: Problem, queue: _Queue, visits: np.ndarray, movers: np.ndarray) -> int:
     """Make the proposed moves that still improve, list their nodes in `movers`, and count them."""
     labels, modules = problem.partition.labels, problem.partition.modules
-    wanted = np.uint64(0)
+    wanted, num_wanted = movers, 0  # each is read before a mover takes its place
     for k, visit in enumerate(visits):
         labels[visit.node] = module_of(labels, visit.node)
         queue.slack[visit.node] = visit.slack
-        movers[wanted] = k
-        wanted += np.uint64(visit.choice != STAY)
-    count, last = 0, np.int64(wanted) - 1
-    for k in range(last + 1):
-        upcoming = visits[movers[min(k + 8, last)]]
+        wanted[num_wanted] = k
+        num_wanted += visit.choice != STAY
+    count = 0
+    for k in range(num_wanted):
+        upcoming = visits[wanted[min(k + 8, num_wanted - 1)]]
         prefetch(problem.nodes, upcoming.node)
         prefetch(modules, labels[upcoming.node])
         prefetch(modules, upcoming.choice)
-        visit = visits[movers[k]]
+        visit = visits[wanted[k]]
         movers[count] = visit.node
         count += _move(problem, queue, visit)
     return count

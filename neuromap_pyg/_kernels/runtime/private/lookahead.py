@@ -9,25 +9,22 @@ from typing import Any
 import numpy as np
 
 from neuromap_pyg._kernels.runtime.private.prefetch import prefetch
-from neuromap_pyg._kernels.runtime.threads import kernel
+from neuromap_pyg._kernels.runtime.private.subroutine import subroutine
 
 _CACHED_NODES = 1 << 16
 _VALUES_AHEAD = 48
 _ROWS_AHEAD = 24
 _ROW_VALUES_AHEAD = 2
 
-# Otherwise each call counts references to its arrays, which doubles the time of a caller's loop.
-_helper = kernel(_nrt=False)
 
-
-@_helper
+@subroutine
 def fetch_value(values: np.ndarray, nodes: np.ndarray, place: int) -> None:
     """For a loop that reads `values[nodes[place]]`."""
     if len(values) > _CACHED_NODES:
         prefetch(values, _later(nodes, place, _VALUES_AHEAD))
 
 
-@_helper
+@subroutine
 def fetch_row(ptr: np.ndarray, col: np.ndarray, rows: np.ndarray, place: int) -> None:
     """For a loop that reads the row `rows[place]`: later rows' bounds, then their columns."""
     if len(ptr) > _CACHED_NODES:
@@ -39,7 +36,7 @@ def fetch_row(ptr: np.ndarray, col: np.ndarray, rows: np.ndarray, place: int) ->
         prefetch(col, last)
 
 
-@_helper
+@subroutine
 def fetch_row_values(
     values: np.ndarray, ptr: np.ndarray, col: np.ndarray, rows: np.ndarray, place: int
 ) -> None:
@@ -50,7 +47,7 @@ def fetch_row_values(
             prefetch(values, col[entry] * values.shape[1])
 
 
-@_helper
+@subroutine
 def _later(nodes: np.ndarray, place: int, steps: int) -> np.uint64:
     later: Any = np.int64(place) + steps
     return np.uint64(nodes[np.uint64(min(later, len(nodes) - 1))])

@@ -11,7 +11,7 @@ from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
 from neuromap_pyg._kernels.runtime.private.subroutine import subroutine
 from neuromap_pyg._kernels.runtime.threads import array, kernel, run_ranges, split_rows
 from neuromap_pyg._kernels.sparse.weights import kernel_weights, weight_at
-from neuromap_pyg._search.adjacency import Adjacency, adjacency, count_links
+from neuromap_pyg._search.adjacency import Adjacency, adjacency, count_links, row_length
 from neuromap_pyg._search.contraction import LINK_COST
 from neuromap_pyg._search.link_sums import LinkSums, add_link, new_link_sums, slots_for, take_sum
 from neuromap_pyg._search.modules import TINY
@@ -31,8 +31,8 @@ def soft_memberships(flow: Flow, labels: Tensor) -> Tensor:
     device, flow, labels = labels.device, flow.to("cpu"), labels.cpu()
     links, shape = flow.link_counts, (len(labels), int(labels.max()) + 1)
     per_node = torch.cat([flow.masses, weight_within(links, labels, labels).unsqueeze(1)], 1)
-    sums = np.stack([np.bincount(array(labels), column) for column in array(per_node).T])
-    sums = torch.from_numpy(sums).unsqueeze(0).requires_grad_()
+    by_cluster = np.stack([np.bincount(array(labels), column) for column in array(per_node).T])
+    sums = torch.from_numpy(by_cluster).unsqueeze(0).requires_grad_()
     bits = bits_of_sums(sums, flow.to_words, flow.node_entropy)
     rates = array(torch.autograd.grad(bits.sum(), sums)[0][0].T)
 
@@ -92,7 +92,7 @@ def _share_rows(
 
 @subroutine
 def _sum_by_cluster(links: Adjacency, labels: np.ndarray, i: int, table: LinkSums) -> np.uint64:
-    slots = slots_for(np.int64(links.stop[i] - links.start[i]) + 1)
+    slots = slots_for(row_length(links, i) + 1)
     count = add_link(table, slots, np.uint64(0), np.uint32(labels[i]), 0.0)
     for entry in range(links.start[i], links.stop[i]):
         label = np.uint32(labels[links.col[entry]])

@@ -1,0 +1,122 @@
+"""The search and the default on links beside NetworKit, on all threads.
+
+    python scripts/benchmarks/fastest.py [search] [default] [serial] [GRAPH ...]
+
+Our times run from `edge_index` to labels; NetworKit gets its graph ready-made. `serial` gives the
+share of a fit at a million nodes that does not shrink with more threads.
+"""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import networkit
+import numpy as np
+import torch
+from harness import SHARED_DATA, Table, duration, enron, lfr, seconds
+from sklearn.datasets import make_blobs
+from sklearn.neighbors import kneighbors_graph
+from torch_geometric.data import Data
+from torch_geometric.utils import grid, to_undirected
+
+from neuromap_pyg.clustering import Infomap, Leiden, MapEquationSearch, Neuromap
+from neuromap_pyg.datasets import planted_graph, read_graph
+from neuromap_pyg.functional import codelength, compute_flow
+
+WIDE = ["com_dblp_clare", "snbc_amazon", "walmart_bipartite", "com_dblp"]
+
+
+def wide(name: str) -> Data | None:
+    path = SHARED_DATA / "wide" / f"{name}.npz"
+    return read_graph(path) if path.exists() else None
+
+
+def neighbor_graph() -> Data:
+    nearest = kneighbors_graph(make_blobs(60_000, 5, centers=12, random_state=0)[0], 10)
+    return Data(edge_index=torch.from_numpy(np.stack(nearest.nonzero())).long(), num_nodes=60_000)
+
+
+GRAPHS: dict[str, Callable[[], Data | None]] = {
+    "email-Enron": enron,
+    **{name: partial(wide, name) for name in WIDE},
+    **{f"LFR {size:,}": partial(lfr, size) for size in (30_000, 100_000, 500_000)},
+    "40 blocks": partial(planted_graph, 169_343, 1_166_243, 40),
+    "neighbours": neighbor_graph,
+    "lattice": lambda: Data(edge_index=grid(200, 200)[0], num_nodes=40_000),
+}
+
+
+def graphs(names: list[str]) -> Iterator[tuple[str, Data, networkit.Graph]]:
+    for name in names:
+        if (data := GRAPHS[name]()) is not None:
+            links = to_undirected(data.edge_index[:, data.edge_index[0] != data.edge_index[1]])
+            row, col = links[:, links[0] < links[1]].contiguous().numpy()
+            ready = networkit.GraphFromCoo((row, col), n=data.num_nodes)
+            yield name, Data(edge_index=links, num_nodes=data.num_nodes), ready
+
+
+def by_networkit(method: type, graph: networkit.Graph) -> Callable[[], list[int]]:
+    return lambda: method(graph).run().getPartition()
+
+
+def search(names: list[str]) -> None:
+    community = networkit.community
+    table = Table(
+        "Graph", "Nodes", "Search", "PLM", "ParallelLeiden", "Faster", "LouvainMapEquation",
+        "Codelength", "LouvainMapEquation's",
+    )  # fmt: skip
+    for name, data, ready in graphs(names):
+        method = MapEquationSearch()
+        peers = [by_networkit(peer, ready) for peer in (community.PLM, community.ParallelLeiden)]
+        ours, *theirs = seconds(partial(method.fit, data), *peers)
+        start = time.perf_counter()
+        modules = by_networkit(community.LouvainMapEquation, ready)()
+        map_seconds = time.perf_counter() - start
+        map_bits = codelength(compute_flow(data).double(), torch.tensor(modules.getVector()))
+        infomap_bits = Infomap(trials=1).fit(data).codelength_
+        table.row(
+            name,
+            f"{data.num_nodes:,}",
+            *map(duration, (ours, *theirs)),
+            f"{min(theirs) / ours:.1f}×",
+            duration(map_seconds),
+            *(f"{bits / infomap_bits - 1:+.2%}" for bits in (method.codelength_, map_bits.item())),
+        )
+
+
+def default(names: list[str]) -> None:
+    table = Table("Graph", "ParallelLeiden", "`Neuromap()`", "Ratio", "`Leiden()`", "Ratio")
+    for name, data, ready in graphs(names):
+        peer, *ours = seconds(
+            by_networkit(networkit.community.ParallelLeiden, ready),
+            partial(Neuromap().fit, data),
+            partial(Leiden().fit, data),
+        )
+        cells = (cell for each in ours for cell in (duration(each), f"{each / peer:.1f}"))
+        table.row(name, duration(peer), *cells)
+
+
+def serial(names: list[str]) -> None:
+    """By Amdahl's law, from the times on one thread and on all."""
+    data, threads = lfr(1_000_000), torch.get_num_threads()
+
+    def fit_on(count: int, method: MapEquationSearch | Neuromap) -> None:
+        torch.set_num_threads(count)
+        method.fit(data)
+
+    table = Table("Method", "One thread", f"{threads} threads", "Serial share")
+    for method in MapEquationSearch(), Neuromap():
+        one, many = seconds(partial(fit_on, 1, method), partial(fit_on, threads, method))
+        share = (many / one - 1 / threads) / (1 - 1 / threads)
+        table.row(method, duration(one), duration(many), f"{share:.0%}")
+
+
+def main() -> None:
+    parts = [part for part in (search, default, serial) if part.__name__ in sys.argv]
+    for part in parts or (search, default):
+        part([name for name in GRAPHS if name in sys.argv] or list(GRAPHS))
+
+
+if __name__ == "__main__":
+    main()
