@@ -41,10 +41,10 @@ class TwoLevelSearch:
 
     def best_partition(self, level: Level, start: np.ndarray | None = None) -> Partition:
         """From single nodes, or from the labels `start`, which the result is never worse than."""
-        if start is None and self._hurries_at(level):
-            return self._hurried(level)
         slack = np.zeros(len(level))
         if start is None:
+            if self._hurries_at(level):
+                return self._hurried(level, slack)
             found = self._agglomerated(level, level.singletons(), slack)
             return self._divided(level, self._merged(level, self._improved(level, found, slack)))
         # Moves alone cannot undo a start that is much too coarse.
@@ -67,17 +67,16 @@ class TwoLevelSearch:
     def _hurries_at(self, level: Level) -> bool:
         return self.tolerance is None and is_large(level)
 
-    def _hurried(self, level: Level) -> Partition:
+    def _hurried(self, level: Level, slack: np.ndarray) -> Partition:
         """One cycle. More follow only if its last moves saved much, as they do on meshes."""
-        found, order, slack = level.singletons(), light_first(level, self.rng), np.zeros(len(level))
+        found, order = level.singletons(), light_first(level, self.rng)
         move_nodes(level, found, order, slack)
-        may_have_swallowed = _has_dominant(found)
         self._merge_above(level, found, slack)
         before = found.cost()
         move_nodes(level, found, order, slack)
         if self._saves(level, before, found.cost()):
-            found = self._improved(level, found, slack)
-        return self._divided(level, found) if may_have_swallowed else found
+            return self._improved(level, found, slack)
+        return found
 
     def _merge_above(self, level: Level, partition: Partition, slack: np.ndarray) -> None:
         """Contract and move for as long as that shrinks the level much; then try the unions."""
@@ -121,16 +120,14 @@ class TwoLevelSearch:
         Such a module draws in a neighbouring community node by node, and no part of that gains by
         leaving alone. At a shorter Markov time the community forms before it is drawn in.
         """
-        if not _has_dominant(found):
-            return found
         freed = found.modules["flow"][found.labels] > _DOMINANT
+        if not freed.any():
+            return found
         brief, slack = level.at_markov_time(_SHORT_TIME), np.where(freed, 0.0, 1e300)
         start = mixed(brief, found.labels, np.arange(len(level)), freed)
         pieces = self._agglomerated(brief, start, slack)
         divided = level.partition(pieces.labels)
-        self._cycle(
-            level, divided, at_random(level, self.rng), np.where(freed, 0.0, TINY), budget=0
-        )
+        self._cycle(level, divided, at_random(level, self.rng), _awake(freed), budget=0)
         divided = self._merged(level, divided)
         if self._saves(level, found.cost(), divided.cost()):
             divided = self._improved(level, divided)
@@ -146,9 +143,7 @@ class TwoLevelSearch:
             before, found = found.cost(), level.partition(merged.labels.take(parent))
             if not self._saves(level, before, found.cost()):
                 grown = merged.modules["size"][merged.labels] > coarse.nodes["size"]
-                move_nodes(
-                    level, found, at_random(level, self.rng), np.where(grown[parent], 0.0, TINY)
-                )
+                move_nodes(level, found, at_random(level, self.rng), _awake(grown[parent]))
                 return found
             found = self._improved(level, found)
 
@@ -194,12 +189,13 @@ def is_large(level: Level) -> bool:
     return len(level) >= _LARGE * len(level.group_exit)
 
 
+def _awake(nodes: np.ndarray) -> np.ndarray:
+    """A slack with which the others are visited only once a neighbour moves."""
+    return np.where(nodes, 0.0, TINY)
+
+
 def _drift(level: Level) -> np.ndarray:
     return _DRIFT * (level.nodes["exit"] + level.nodes["enter"])
-
-
-def _has_dominant(partition: Partition) -> bool:
-    return partition.modules["flow"][partition.used()].max() > _DOMINANT
 
 
 def _parts(level: Level, partition: Partition, order: np.ndarray) -> Partition:

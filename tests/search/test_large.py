@@ -8,6 +8,8 @@ from scipy.sparse.csgraph import connected_components
 from torch_geometric.utils import grid, remove_self_loops
 
 from neuromap_pyg._search import two_level
+from neuromap_pyg._search.coarse_graph import Level
+from neuromap_pyg._search.moves.visits import move_nodes
 from neuromap_pyg.clustering import Leiden, MapEquationSearch, Neuromap
 from neuromap_pyg.datasets import lfr_graph, planted_graph
 from neuromap_pyg.functional import codelength, compute_flow
@@ -70,3 +72,14 @@ def test_leidens_clusters_are_connected_though_neighbours_move_at_once():
     row, col = edge_index[:, labels[edge_index[0]] == labels[edge_index[1]]].numpy()
     inside = scipy.sparse.csr_array((np.ones(len(row)), (row, col)), (len(labels),) * 2)
     assert connected_components(inside)[0] == labels.max() + 1
+
+
+def test_two_nodes_that_leave_each_other_at_once_need_one_empty_module():
+    ring = torch.stack([torch.arange(200), torch.arange(200).roll(1)])
+    level = Level.of_flow(compute_flow(torch.cat([ring, ring.flip(0)], 1), markov_time=0.01))
+    labels, order = np.arange(200), np.arange(200, dtype=np.uint32)
+    labels[100] = 0
+    order[[1, 100]] = 100, 1
+    partition = level.partition(labels)
+    move_nodes(level, partition, order, np.zeros(200))
+    assert partition.num_modules() == 200

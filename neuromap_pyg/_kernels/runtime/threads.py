@@ -8,6 +8,7 @@ import inspect
 import math
 import os
 import sys
+import threading
 import zlib
 from collections import deque
 from collections.abc import Callable
@@ -28,6 +29,8 @@ from neuromap_pyg._kernels.runtime.resources import cpu_limit
 # Roughly the multiply-adds below which handing a range to a thread costs more than it saves.
 _MIN_RANGE_WORK = 1 << 19
 _MAX_RANGES = 64
+
+_thread = threading.local()
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -101,12 +104,14 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
     pending = enumerate(ranges)
 
     def drain() -> None:
+        _thread.is_sharing = True
         try:
             for index, (start, stop) in pending:
                 results[index] = function(start, stop, *args)
         except BaseException as error:  # nothing, not even Ctrl-C, passes through a C caller
             errors.append(error)
             deque(pending, maxlen=0)
+        _thread.is_sharing = False
 
     if has_torch_threads():
         run_on_torch_threads(drain, num_threads)
@@ -121,7 +126,10 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
 
 
 def count_threads(num_tasks: int) -> int:
-    return min(torch.get_num_threads(), cpu_limit(), num_tasks) if num_tasks > 1 else 1
+    """One inside a range, since the others are busy with theirs."""
+    if num_tasks < 2 or getattr(_thread, "is_sharing", False):
+        return 1
+    return min(torch.get_num_threads(), cpu_limit(), num_tasks)
 
 
 def _count_ranges(work: int) -> int:

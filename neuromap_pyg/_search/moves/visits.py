@@ -180,6 +180,8 @@ def _move(problem: Problem, queue: _Queue, visit: Visit) -> bool:
     if len(problem.enclosing) and home.size > node.size:
         return False
     if visit.choice == NEW_MODULE:
+        if home.size == node.size:  # the others have just left, and no module may be empty
+            return False
         choice = _empty_module(modules, queue)
     home_link, chosen_link = visit.home_link, visit.chosen_link
     if visit.is_contested:
