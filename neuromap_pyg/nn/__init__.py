@@ -1,5 +1,6 @@
 """Layers and encoders."""
 
+from neuromap_pyg.nn.assignment_head import AssignmentHead
 from neuromap_pyg.nn.community_pooling import CommunityPooling, PooledGraph
 from neuromap_pyg.nn.encoders import Encoder
 from neuromap_pyg.nn.map_equation_loss import MapEquationLoss
@@ -7,6 +8,7 @@ from neuromap_pyg.nn.map_equation_pooling import MapEquationPooling, Pooled, den
 from neuromap_pyg.nn.weighted_hypergraph_conv import WeightedHypergraphConv
 
 __all__ = [
+    "AssignmentHead",
     "CommunityPooling",
     "Encoder",
     "MapEquationLoss",

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg.functional._flow import Flow, FlowSettings, compute_flow
-from neuromap_pyg.functional._map_equation import codelength
+from neuromap_pyg.functional._map_equation import bits_of_sums, codelength
+from neuromap_pyg.nn.assignment_memory import AssignmentMemory, checked_rows, distinct_rows
 
 
 class MapEquationLayer(torch.nn.Module):
@@ -63,6 +64,9 @@ class MapEquationLoss(MapEquationLayer):
     From `The Map Equation Goes Neural <https://arxiv.org/abs/2310.01144>`__. See
     `functional.codelength` for the formula.
 
+    With `n_id` it scores a mini-batch of nodes against the whole graph. The other nodes count with
+    the assignments that they had in their last batch, which the layer remembers in training mode.
+
     Args:
         adj: The fixed graph, in any form that `compute_flow` takes, or its `Flow`. A matrix is A,
             not `adj_t`. Leave it out to pass a graph with each call, as learned weights must be.
@@ -77,7 +81,18 @@ class MapEquationLoss(MapEquationLayer):
         >>> data = KarateClub()[0]
         >>> MapEquationLoss(data)(data.y)
         tensor(4.3135)
+        >>> loss, s = MapEquationLoss(data), data.x[data.y, :4]  # the classes, one-hot
+        >>> for n_id in data.y.argsort().split(10):
+        ...     bits = loss(s[n_id], n_id=n_id)
+        >>> bits  # by now it has seen every node
+        tensor(4.3135)
     """
+
+    _memory: AssignmentMemory | None = None
+
+    def reset_parameters(self) -> None:
+        """Forget the assignments of earlier mini-batches, as a new model needs."""
+        self._memory = None
 
     def forward(
         self,
@@ -87,16 +102,49 @@ class MapEquationLoss(MapEquationLayer):
         batch: Tensor | None = None,
         *,
         batch_size: int | None = None,
+        n_id: Tensor | None = None,
     ) -> Tensor:
         """The loss, a scalar, of `s`: assignments [N, K], labels [N] or a list of levels.
 
         Without a fixed graph, `edge_index` is a graph in any form or a `Flow`, with `edge_weight`
         [E] and `batch` [N] as above. `batch_size` counts the graphs, where the last may be empty.
+
+        With `n_id` [n], `s` [n, K] holds the rows of those nodes of the fixed graph. The result is
+        the whole graph's codelength, and its gradient is that for these rows.
         """
+        if n_id is not None:
+            given = edge_index, edge_weight, batch, batch_size
+            if self.flow is None or any(part is not None for part in given):
+                raise ValueError(
+                    "n_id names nodes of the whole graph: pass that graph when you create the "
+                    "loss, and only s and n_id when you call it"
+                )
+            return self._mini_batch_codelength(self.flow, checked_rows(self.flow, s, n_id), n_id)
         finest = s[0] if isinstance(s, list | tuple) else s
         graph = self._graph(edge_index)
         flow = flow_of(graph, edge_weight, len(finest), batch, self.settings, batch_size)
         return mean_codelength(flow, s, self.from_logits)
+
+    @torch.compiler.disable
+    def _mini_batch_codelength(self, flow: Flow, s: Tensor, n_id: Tensor) -> Tensor:
+        dtype = torch.promote_types(flow.dtype, s.dtype)
+        nodes, rows = distinct_rows(s, n_id, self.from_logits, dtype)
+        if self._memory is None:
+            self._memory = AssignmentMemory(flow, s.size(1), dtype)
+        elif self._memory.s.size(1) != s.size(1):
+            raise ValueError(
+                f"s has {s.size(1)} clusters, but earlier batches had {self._memory.s.size(1)}; "
+                "give each model its own loss, or call reset_parameters() to forget them"
+            )
+        memory = self._memory.to(flow.device, dtype)
+        sums = memory.sums_with(flow, nodes, rows, remember=self.training)
+        return bits_of_sums(sums, flow.to_words, flow.node_entropy).squeeze(0).to(dtype)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        super()._apply(fn, recurse)
+        if self.flow is not None and self._memory is not None:
+            self._memory.to(self.flow.device, self.flow.dtype)
+        return self
 
 
 def flow_of(
