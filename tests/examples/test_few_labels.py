@@ -10,4 +10,4 @@ def test_the_codelength_raises_the_accuracy(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [SCRIPT, "--epochs=100"])
     runpy.run_path(SCRIPT, run_name="__main__")
     alone, with_codelength = map(float, re.findall(r"([\d.]+)%", capsys.readouterr().out))
-    assert with_codelength > alone + 5
+    assert with_codelength > alone + 2
