@@ -79,7 +79,7 @@ def check_a_repeated_link_that_one_rank_holds():
 def peak_bytes_of_a_step(graph):
     flow = compute_flow(graph)
     with torch.profiler.profile(profile_memory=True) as profile:
-        logits = torch.zeros(flow.num_nodes, 32, requires_grad=True)
+        logits = torch.zeros(flow.num_nodes, 24, requires_grad=True)  # more would be NumPy's memory
         codelength(flow, logits, from_logits=True).backward()
     events = sorted(profile.profiler.kineto_results.events(), key=lambda event: event.start_ns())
     changes = torch.tensor([event.nbytes() for event in events if event.name() == "[memory]"])
@@ -107,7 +107,7 @@ if __name__ == "__main__":
     whole = peak_bytes_of_a_step(data.edge_index)
     # The profiler misses a release on gloo's own thread, which can only raise a reading.
     mine = min(peak_bytes_of_a_step(share_graph(data.edge_index)) for _ in range(5))
-    assert whole[0] < 4.1 * (4 * 21_000 * 32)  # the logits and three more arrays
+    assert whole[0] < 4.1 * (4 * 21_000 * 24)  # the logits and three more arrays
     assert mine[0] < 0.7 * whole[0], (mine, whole)
     assert mine[1] < 0.55 * whole[1], (mine, whole)
     print("all equal", flush=True)

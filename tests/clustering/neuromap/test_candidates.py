@@ -298,8 +298,8 @@ class TestOnALargeGraph:
     def test_only_what_may_win_is_tried(
         self, signal, mixing, weights, is_searched, tried, monkeypatch
     ):
-        search = Mock(wraps=walk.search_modules)
-        monkeypatch.setattr(walk, "search_modules", search)
+        search = Mock(wraps=walk.best_trial)
+        monkeypatch.setattr(walk, "best_trial", search)
         data = planted(signal, mixing)
         model = Neuromap().fit(data)
         assert (tried, search.called) == (weights, is_searched)
