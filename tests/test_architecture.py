@@ -15,6 +15,7 @@ LAYERS = [
     {"plot", "datasets"},
     {"clustering"},
     {"nn", "transforms", "metrics"},
+    {"_coarsening"},
     {"_search"},
     {"functional"},
     {"_graph"},

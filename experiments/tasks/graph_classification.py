@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from sklearn.model_selection import StratifiedKFold
 from torch import Tensor
 from torch_geometric.data import Batch, Data
@@ -50,6 +49,7 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
             cell.method.target,
             cell.method.options,
             in_channels=graphs[0].num_node_features,
+            edge_channels=graphs[0].num_edge_features,
             num_classes=int(classes.max()) + 1,
             mean_nodes=np.mean([graphs[index].num_nodes for index in split["train"].tolist()]),
         ).to(stopwatch.device)
@@ -83,7 +83,7 @@ def fold_split(classes: Tensor, seed: int) -> dict[str, Tensor]:
 
 
 def _with_features(graphs: list[Data]) -> list[Data]:
-    """Float features: integer columns one-hot, and the degree where there are none."""
+    """Float features of nodes and links, and the degree where the nodes have none."""
     if graphs[0].y is None or graphs[0].y.numel() != 1 or graphs[0].y.is_floating_point():
         raise ValueError("graph classification needs one integer class for each graph")
     if graphs[0].x is None:
@@ -91,13 +91,24 @@ def _with_features(graphs: list[Data]) -> list[Data]:
         x = torch.cat(degrees).clamp(max=_MAX_DEGREE).unsqueeze(1)
     else:
         x = torch.cat([graph.x for graph in graphs])
-    if not x.is_floating_point():
-        x = torch.cat([F.one_hot(column.unique(return_inverse=True)[1]) for column in x.T], 1)
-    parts = x.float().split([graph.num_nodes for graph in graphs])
+    features = _as_floats(x).split([graph.num_nodes for graph in graphs])
+    links = [links_of_data(graph) for graph in graphs]
+    edge_features: Any = [None] * len(graphs)
+    if graphs[0].edge_attr is not None and graphs[0].edge_attr.dim() == 2:  # [E] holds weights
+        edge_attr = _as_floats(torch.cat([graph.edge_attr for graph in graphs]))
+        edge_features = edge_attr.split([each.edge_index.size(1) for each in links])
     return [
-        Data(features, graph.edge_index, y=graph.y.view(1), edge_weight=links_of_data(graph).weight)
-        for features, graph in zip(parts, graphs, strict=True)
+        Data(x, each.edge_index, edge_attr, graph.y.view(1), edge_weight=each.weight)
+        for graph, x, each, edge_attr in zip(graphs, features, links, edge_features, strict=True)
     ]
+
+
+def _as_floats(features: Tensor) -> Tensor:
+    """Integer columns are categories, and become one-hot."""
+    if features.is_floating_point():
+        return features.float()
+    columns = [column.unique(return_inverse=True) for column in features.T]
+    return torch.cat([torch.eye(len(values))[codes] for values, codes in columns], 1)
 
 
 def _ogb_score(name: str, metric: str, logits: Tensor, classes: Tensor) -> float:

@@ -41,7 +41,7 @@ def coarsen(flow: Flow, x: Tensor, s: Tensor) -> tuple[Tensor, Tensor]:
     adj = segment_outer(s, neighbors, flow.node_ptr)
     if adj.dtype == torch.float64:  # the next layer's gradient divides by squared strengths
         adj = adj.masked_fill(adj < 1e-100, 0)
-    return _like_features(pooled, x), adj
+    return like_features(pooled, x), adj
 
 
 def unpool(x: Tensor, s: Tensor, batch: Tensor | None = None) -> Tensor:
@@ -71,7 +71,7 @@ def unpool(x: Tensor, s: Tensor, batch: Tensor | None = None) -> Tensor:
             f"{tuple(s.shape)}, in each of {graphs.num_graphs} graphs"
         )
     dtype = torch.promote_types(widened(x).dtype, s.dtype)
-    return _like_features(segment_matmul(s.to(dtype), matrices.to(dtype), graphs.node_ptr), x)
+    return like_features(segment_matmul(s.to(dtype), matrices.to(dtype), graphs.node_ptr), x)
 
 
 def unpad(adj: Tensor, mask: Tensor | None, **rows: Tensor) -> tuple[Graph, list[Tensor]]:
@@ -96,7 +96,7 @@ def unpad(adj: Tensor, mask: Tensor | None, **rows: Tensor) -> tuple[Graph, list
     return Graph(links, batch, shape[0]), [tensor[mask] for tensor in rows.values()]
 
 
-def _like_features(result: Tensor, x: Tensor) -> Tensor:
+def like_features(result: Tensor, x: Tensor) -> Tensor:
     """Half precision again for a half-precision model; autocast narrows where it is safe."""
     is_half = x.is_floating_point() and x.element_size() < 4
     return (

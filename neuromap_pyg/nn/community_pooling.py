@@ -1,69 +1,82 @@
 """Pooling that learns its own clusters: a sparse graph in, a sparse graph out."""
 
+import math
 from dataclasses import asdict
-from functools import partial
 from typing import Any, NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from neuromap_pyg._coarsening.coarse_links import sum_over_links
+from neuromap_pyg._coarsening.memberships import Clusters, Memberships
 from neuromap_pyg._graph.checks import check_same_device
-from neuromap_pyg._graph.convert import GraphLike
+from neuromap_pyg._graph.convert import GraphLike, to_links
 from neuromap_pyg._kernels.runtime.ops import widened
-from neuromap_pyg._kernels.sparse.propagate import Propagator, diffuse
-from neuromap_pyg._kernels.sparse.spmm import spmm
+from neuromap_pyg._kernels.sparse.spmm import entry_dots
 from neuromap_pyg.functional._flow import Flow, FlowSettings
-from neuromap_pyg.functional._pooling import coarsen, probabilities, unpool
-from neuromap_pyg.nn.map_equation_loss import flow_of, mean_codelength
+from neuromap_pyg.nn.map_equation_loss import flow_of
 
-_LAZY_WALK = (1 / 8, 3 / 8, 3 / 8, 1 / 8)  # three steps of (I + P) / 2, in powers of P
 _INITIAL_SHARPNESS = 3.0
+# What crossing a link costs, per unit of its ends' cosine similarity. Two bits let the features
+# choose among partitions whose codelengths differ by a few percent.
+_TOLL_NATS = 2 * math.log(2)
 
 
 class PooledGraph(NamedTuple):
-    """A batch of coarse graphs, with one node for each of the M clusters in use."""
+    """A batch of coarse graphs, with one node for each of the M clusters."""
 
     x: Tensor  #: [M, F]
-    edge_index: Tensor  #: [2, E'], self-loops included
+    edge_index: Tensor  #: [2, E'], sorted, self-loops included
     edge_weight: Tensor  #: [E']
     batch: Tensor  #: [M]
-    s: Tensor  #: [N, K] probabilities, zero in the clusters that a node's graph does not use
-    loss: Tensor  #: the mean codelength of `s`, in bits
+    #: [N, K] probabilities. A graph's clusters take the columns in turn; beyond K they start
+    #: again, and then no two in one component share a column.
+    s: Tensor
+    loss: Tensor  #: the mean codelength of the memberships, in bits
     cluster: Tensor  #: [N], the coarse node that each node belongs to most
-    used: Tensor  #: [B, K], which columns of `s` became coarse nodes, in this order
+    used: Tensor  #: [B, K], which columns of `s` each graph uses
+    edge_attr: Tensor | None  #: [E', ...], summed over the links between two clusters, if given
+    member_index: Tensor  #: [2, I], the node and the coarse node of each membership
+    member_weight: Tensor  #: [I], the entries of `s` for those
 
     def unpool(self, x: Tensor) -> Tensor:
         """Spread features [M, F] of the coarse nodes back over the N nodes, by membership."""
         if x.dim() != 2 or len(x) != len(self.batch):
             raise ValueError(f"x must have shape [{len(self.batch)}, F], not {tuple(x.shape)}")
-        padded = x.new_zeros(*self.used.shape, x.size(1)).index_put((self.used,), x)
-        return unpool(padded, self.s, self.batch[self.cluster])
+        node, cluster = self.member_index
+        shares = x.index_select(0, cluster) * self.member_weight.unsqueeze(1)
+        spread = shares.new_zeros(len(self.cluster), x.size(1)).index_add(0, node, shares)
+        return spread.to(x.dtype) if x.is_floating_point() else spread
 
 
 class CommunityPooling(torch.nn.Module):
-    r"""Learn communities by the map equation, and pool each into a node.
+    r"""Find connected communities by the map equation and the features, and pool each into a node.
 
-    Add `.loss`, from `The Map Equation Goes Neural <https://arxiv.org/abs/2310.01144>`__, to your
-    objective. An MLP scores each node for each cluster from its features and degree, and the scores
-    are smoothed along the links. A graph keeps the clusters that are some node's first choice, S is
-    the softmax over those, and
+    An MLP embeds each node from its features and degree. In every call, a search then finds
+    clusters with a short `codelength <https://arxiv.org/abs/2310.01144>`__, in which a link costs
+    more to cut the more alike its ends are. With H those clusters, one-hot, and P a step along the
+    links that prefers alike nodes,
 
-    .. math:: X' = S^\top X, \qquad A'_{ab} = (S^\top A S)_{ab}
+    .. math:: S = \tfrac{2}{3} H + \tfrac{1}{3} P H, \qquad X' = S^\top X,
+        \qquad A'_{ab} = (S^\top A S)_{ab}
 
-    for the pairs where a link leads from a node that chose a to one that chose b.
+    for the pairs where a link leads from cluster a to cluster b. Gradients reach the MLP through P,
+    from your task and from `.loss`, the codelength of S. The search runs on the CPU and ignores
+    self-loops, so a second layer pools further.
 
     Args:
         in_channels: The width F of the features.
-        max_clusters: The cap K on clusters per graph.
+        max_clusters: The cap K on clusters per graph, and the width of the embedding. In a graph
+            of more than K components, it is the cap for each of them.
         hidden_channels: The width of the MLP.
         **flow_settings: `teleportation`, `teleport_to`, `recorded` and `markov_time`.
 
     Example:
-        >>> from torch_geometric.datasets import KarateClub
-        >>> data = KarateClub()[0]
-        >>> out = CommunityPooling(34, max_clusters=4)(data.x, data.edge_index)
-        >>> out.s.shape, out.unpool(out.x).shape
-        (torch.Size([34, 4]), torch.Size([34, 34]))
+        >>> import networkx as nx, torch
+        >>> out = CommunityPooling(1, max_clusters=8)(torch.ones(15, 1), nx.ring_of_cliques(3, 5))
+        >>> out.cluster, out.unpool(out.x).shape
+        (tensor([0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 2, 2, 2]), torch.Size([15, 1]))
     """
 
     def __init__(
@@ -83,76 +96,77 @@ class CommunityPooling(torch.nn.Module):
     def reset_parameters(self) -> None:
         self.hidden.reset_parameters()
         self.output.reset_parameters()
-        torch.nn.init.normal_(self.bias, std=0.1)  # so that rounding never breaks a tie
+        torch.nn.init.normal_(self.bias, std=0.1)
         torch.nn.init.constant_(self.sharpness, _INITIAL_SHARPNESS)
 
+    @torch.compiler.disable
     def forward(
         self,
         x: Tensor,
         edge_index: GraphLike | Flow,
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
+        edge_attr: Tensor | None = None,
         *,
         batch_size: int | None = None,
     ) -> PooledGraph:
-        """Pool `x` [N, F] into a `PooledGraph`.
+        """Pool `x` [N, F], dense or sparse, into a `PooledGraph`.
 
         `edge_index` is a graph in any form or a `Flow`; a matrix is A, not `adj_t`. `edge_weight`
-        is [E] and `batch` [N]. `batch_size` counts the graphs, where the last may be empty.
+        is [E], `batch` [N] and `edge_attr` [E, ...]. `batch_size` counts the graphs, where the last
+        may be empty.
         """
         if x.dim() != 2 or x.size(1) != self.in_channels:
             raise ValueError(f"x must have shape [N, {self.in_channels}], not {tuple(x.shape)}")
-        x = x.to_dense()
         flow = flow_of(edge_index, edge_weight, len(x), batch, self.settings, batch_size)
         check_same_device(x=x, edge_index=flow.masses)
         if len(x) != flow.num_nodes:
             raise ValueError(f"x has {len(x)} rows, but the graph has {flow.num_nodes} nodes")
-        batch = x.new_zeros(len(x), dtype=torch.long) if flow.batch is None else flow.batch
+        if flow.ranks.is_distributed:
+            raise ValueError("a graph shared by ranks can be scored by MapEquationLoss, not pooled")
 
-        logits = self._logits(x, flow, batch)
-        choice = logits.argmax(1)
-        used = x.new_zeros(flow.num_graphs, self.max_clusters, dtype=torch.bool)
-        used[batch, choice] = True
-        logits = logits.masked_fill(~used.index_select(0, batch), -torch.inf)
-        s = probabilities(flow, x, logits, from_logits=True)
-        pooled_x, adj = coarsen(flow, x, s)
-
-        links = flow.adjacency
-        rows = links.rows()
-        joined = torch.zeros_like(adj, dtype=torch.bool)
-        joined[batch[rows], choice[rows], choice[links.col]] = True
-        graph, source, target = joined.nonzero().T
-        node_id = used.flatten().cumsum(0).view_as(used) - 1
+        similarity = self._similarity(x, flow)
+        clusters = Clusters.search(flow, _TOLL_NATS * similarity.detach(), self.max_clusters)
+        preference = (self.sharpness.abs() * (similarity.double() - 1)).exp()
+        memberships = Memberships.of_step(flow, clusters, preference, x.dtype)
+        coarse_index, coarse_weight = memberships.coarse_links()
+        if edge_attr is not None:
+            if isinstance(edge_index, Flow):
+                raise ValueError("edge_attr goes with the edge_index that it describes, not a Flow")
+            fine_index = to_links(edge_index, edge_weight, len(x)).edge_index
+            edge_attr = sum_over_links(
+                "edge_attr", edge_attr, fine_index, clusters.of_node, coarse_index
+            )
         return PooledGraph(
-            x=pooled_x[used],
-            edge_index=torch.stack([node_id[graph, source], node_id[graph, target]]),
-            edge_weight=adj[graph, source, target],
-            batch=used.nonzero()[:, 0].contiguous(),
-            s=s,
-            loss=mean_codelength(flow, logits, from_logits=True),
-            cluster=node_id[batch, choice],
-            used=used,
+            x=memberships.pool(x),
+            edge_index=coarse_index,
+            edge_weight=coarse_weight,
+            batch=clusters.batch,
+            s=memberships.dense,
+            loss=memberships.codelengths().mean(),
+            cluster=clusters.of_node,
+            used=torch.arange(self.max_clusters, device=x.device) < clusters.counts.unsqueeze(1),
+            edge_attr=edge_attr,
+            member_index=memberships.index,
+            member_weight=memberships.weight,
         )
 
-    def _logits(self, x: Tensor, flow: Flow, batch: Tensor) -> Tensor:
-        sizes = flow.node_ptr.diff().clamp_min(1).unsqueeze(1)
-
-        def graph_mean(values: Tensor) -> Tensor:
-            totals = values.new_zeros(flow.num_graphs, values.size(1)).index_add(0, batch, values)
-            return (totals / sizes).index_select(0, batch)
-
-        links = flow.link_counts
-        strength = links.row_sums().unsqueeze(1)
-        tiny = torch.finfo(torch.float32).tiny
-        degree = (strength / graph_mean(strength).clamp_min(tiny)).log1p()
-        hidden = self.hidden(torch.cat([x, degree.to(self.hidden.weight.dtype)], 1))
-        scores = widened(self.output(torch.nn.functional.silu(hidden)))
-        step = Propagator.mean(links, product=partial(spmm, symmetric=True))
-        scores = diffuse(step, scores, _LAZY_WALK)
-        # Without centring, all nodes start with one first choice, from which no gradient leads.
-        scores = scores - graph_mean(scores)
-        variance = graph_mean(scores.square().mean(1, keepdim=True))
-        return scores * (self.sharpness * (variance + 1e-5).rsqrt()) + self.bias
+    def _similarity(self, x: Tensor, flow: Flow) -> Tensor:
+        """The cosine of the embeddings at the two ends of each of the flow's links."""
+        sizes = flow.node_ptr.diff()
+        mean_share = sizes if flow.batch is None else sizes.index_select(0, flow.batch)
+        degree = (flow.masses[:, 0] * mean_share).log1p()
+        for_x, for_degree = self.hidden.weight.split([self.in_channels, 1], 1)
+        if x.layout == torch.strided:
+            hidden = F.linear(x.to(for_x.dtype), for_x, self.hidden.bias)
+        else:
+            with torch.autocast(x.device.type, enabled=False):
+                hidden = torch.sparse.mm(x.to_sparse_coo().to(for_x.dtype), for_x.T)
+            hidden = hidden + self.hidden.bias
+        hidden = hidden.addmm_(degree.to(hidden.dtype).unsqueeze(1), for_degree.T.to(hidden.dtype))
+        embedding = widened(F.linear(F.silu(hidden), self.output.weight, self.bias))
+        unit = embedding * (embedding.square().sum(1, keepdim=True) + 1e-12).rsqrt()
+        return entry_dots(flow.link_counts.ptr, flow.link_counts.col, unit, unit)
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, max_clusters={self.max_clusters}"

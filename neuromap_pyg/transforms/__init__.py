@@ -1,6 +1,7 @@
 """PyG transforms."""
 
 from neuromap_pyg.transforms.add_centrality import AddCentrality
+from neuromap_pyg.transforms.add_community_hierarchy import AddCommunityHierarchy
 from neuromap_pyg.transforms.add_edge_similarity import AddEdgeSimilarity
 from neuromap_pyg.transforms.add_flow import AddFlow
 from neuromap_pyg.transforms.add_hits import AddHITS
@@ -12,6 +13,7 @@ from neuromap_pyg.transforms.lifted_data import LiftedData
 
 __all__ = [
     "AddCentrality",
+    "AddCommunityHierarchy",
     "AddEdgeSimilarity",
     "AddFlow",
     "AddHITS",

@@ -114,7 +114,22 @@ def _entry_dots(ptr: Tensor, col: Tensor, by_row: Tensor, by_col: Tensor) -> Ten
     return out
 
 
+def _dots_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    ptr, col, by_row, by_col = ctx.saved_tensors
+    grad = grad.contiguous()
+    return (
+        None,
+        None,
+        _spmm(ptr, col, grad, by_col, False, -1),
+        _spmm(ptr, col, grad, by_row, False, by_col.size(0)),
+    )
+
+
 _spmm = define_op("spmm", _spmm_values, _spmm_shape, _spmm_save, _spmm_backward)
 entry_dots = define_op(
-    "entry_dots", _entry_dots, lambda ptr, col, by_row, by_col: by_row.new_empty(col.size(0))
+    "entry_dots",
+    _entry_dots,
+    lambda ptr, col, by_row, by_col: by_row.new_empty(col.size(0)),
+    lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
+    _dots_backward,
 )

@@ -1,0 +1,3 @@
+_target_: neuromap_pyg.datasets.load_dataset
+name: tu/REDDIT-BINARY
+root: ${data_root}

@@ -1,0 +1,13 @@
+# @package _global_
+defaults:
+  - pooling
+  - _self_
+
+datasets: [ogbg_molhiv]
+methods: [pool_none, pool_hierarchy, pool_messages, pool_map_equation, pool_topk, pool_mincut]
+seeds: 2
+method:
+  training:
+    epochs: 8
+    trial_epochs: 1
+    batch_size: 128

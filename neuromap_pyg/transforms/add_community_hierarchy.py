@@ -1,0 +1,78 @@
+"""Find a graph's modules, and the modules of those, once for every epoch."""
+
+from dataclasses import dataclass
+
+import torch
+from torch_geometric.data import Batch, Data
+
+from neuromap_pyg._coarsening.hierarchy import (
+    StoredLevel,
+    count_levels,
+    key_of,
+)
+from neuromap_pyg._coarsening.levels import find_levels
+from neuromap_pyg._graph.checks import check_positive, checked_batch
+from neuromap_pyg._graph.convert import links_of_data
+from neuromap_pyg._graph.graph import Links
+from neuromap_pyg.functional._flow import FlowSettings
+from neuromap_pyg.transforms._batch_slices import record_slices
+from neuromap_pyg.transforms.base import GraphTransform
+
+
+@dataclass(eq=False)
+class AddCommunityHierarchy(GraphTransform):
+    """Store modules with a short `codelength <https://arxiv.org/abs/0707.0609>`__, for pooling.
+
+    `HierarchyPooling` and `HierarchyConv` read them. Level 0 holds the modules of the graph, and
+    each further level the modules of the graph of modules before it. Every module is connected, and
+    a level has fewer nodes than the one before until each component is one node. The search follows
+    weights and direction, ignores features and self-loops, and runs on the CPU.
+
+    It adds `community_id_0` [N], each node's module within its own graph, and further keys that
+    start with `community_`. Apply it after any transform that changes nodes, links or weights.
+
+    Args:
+        num_levels: How many levels to store.
+        markov_time: Above 1 it favours fewer, larger modules.
+
+    Example:
+        >>> import networkx as nx
+        >>> from torch_geometric.utils import from_networkx
+        >>> AddCommunityHierarchy()(from_networkx(nx.ring_of_cliques(3, 4))).community_id_0
+        tensor([0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2])
+    """
+
+    num_levels: int = 1
+    markov_time: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_positive(self.num_levels, "num_levels")
+        FlowSettings(markov_time=self.markov_time)
+
+    def forward(self, data: Data) -> Data:
+        links = links_of_data(data)
+        for level in range(self.num_levels, count_levels(data)):
+            for field in StoredLevel._fields:
+                del data[key_of(field, level)]
+        found = [find_levels(each, self.num_levels, self.markov_time) for each in _graphs(links)]
+        for level, of_graphs in enumerate(zip(*found, strict=True)):
+            for field, parts in zip(StoredLevel._fields, zip(*of_graphs, strict=True), strict=True):
+                value = parts[0] if len(parts) == 1 else torch.cat(parts)
+                data[key_of(field, level)] = value.to(links.edge_index.device)
+                if isinstance(data, Batch):
+                    lengths = torch.tensor([len(part) for part in parts])
+                    record_slices(data, key_of(field, level), torch.repeat_interleave(lengths))
+        return data
+
+
+def _graphs(links: Links) -> list[Links]:
+    """The graphs of a batch one by one, so that each gets the modules that it would get alone."""
+    if links.batch is None:
+        return [links]
+    batch = checked_batch(links.batch, links.edge_index, links.num_nodes)
+    sizes = batch.bincount(minlength=max(links.num_graphs, 1))
+    graph_of_link, order = batch[links.edge_index[0]].sort(stable=True)
+    edge_index = links.edge_index[:, order] - (sizes.cumsum(0) - sizes)[graph_of_link]
+    lengths = graph_of_link.bincount(minlength=len(sizes)).tolist()
+    weights = [None] * len(sizes) if links.weight is None else links.weight[order].split(lengths)
+    return list(map(Links, edge_index.split(lengths, 1), weights, sizes.tolist()))
