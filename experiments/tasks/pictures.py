@@ -26,7 +26,7 @@ def draw_result(path: Path, data: Data, labels: Tensor, method: Any) -> None:
 
 
 def draw_transform(path: Path, before: Data, after: Data) -> None:
-    """Whatever the transform added: hyperedges, edge weights, edges or a feature."""
+    """Whatever the transform added: hyperedges, edge weights, edges, modules or a feature."""
     figure = Figure(**_FIGURE)
     axes = figure.add_subplot()
     if "hyperedge_index" in after:
@@ -38,6 +38,8 @@ def draw_transform(path: Path, before: Data, after: Data) -> None:
         changed = ~torch.isin(_edge_ids(larger), _edge_ids(smaller))
         label = "1: added" if larger is after else "1: removed"
         plot.plot_edge_scores(larger, changed.float(), label=label, ax=axes)
+    elif "community_id_0" in after:
+        plot.plot_communities(after, after.community_id_0, ax=axes)
     elif "node_flow" in after:
         plot.plot_node_scores(after, after.node_flow, label="flow", ax=axes)
     elif after.num_node_features > before.num_node_features:

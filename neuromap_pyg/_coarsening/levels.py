@@ -1,14 +1,14 @@
-"""The hierarchy of one graph."""
+"""The hierarchy of each graph, found one graph at a time."""
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from neuromap_pyg._coarsening import connected_modules as small
 from neuromap_pyg._coarsening.hierarchy import StoredLevel
+from neuromap_pyg._graph.checks import checked_batch
 from neuromap_pyg._graph.graph import Graph, Links
 from neuromap_pyg._kernels.runtime.threads import array
-from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.weights import kernel_weights
 from neuromap_pyg._search.api import search_modules
 from neuromap_pyg.functional._flow import compute_flow
 
@@ -17,29 +17,51 @@ _MANY_LINKS = 2000
 _CYCLES = 5
 
 
-def find_levels(links: Links, num_levels: int, markov_time: float) -> list[StoredLevel]:
-    """On the CPU. Each level is the graph of the connected modules of the one before."""
+def find_levels(links: Links, num_levels: int, markov_time: float) -> list[list[StoredLevel]]:
+    """For each level and each graph, on the CPU, the graph of the modules of the level before."""
     weight = None if links.weight is None else links.weight.detach().cpu()
-    links = Links(links.edge_index.cpu(), weight, links.num_nodes)
-    levels = []
-    for _ in range(num_levels):
-        cluster = _modules(Graph.from_links(links), markov_time)
-        size = cluster.bincount()
-        source, target = cluster[links.edge_index]
-        coarse = Csr.from_entries(source, target, links.weight, (len(size), len(size)))
-        pairs = torch.stack([coarse.rows(), coarse.col.long()], 1)
-        counts = torch.tensor([[links.num_nodes, len(source), len(size), len(pairs)]])
-        weight = coarse.values(torch.float32) if coarse.weight is None else coarse.weight
-        levels.append(StoredLevel(cluster, size, pairs, weight, counts))
-        links = Links(pairs.T, weight, len(size))
+    batch = None if links.batch is None else links.batch.cpu()
+    graphs = _graphs(
+        Links(links.edge_index.cpu(), weight, links.num_nodes, batch, links.num_graphs)
+    )
+    levels = [[_level_above(graph, markov_time) for graph in graphs]]
+    while len(levels) < num_levels:
+        graphs = [Links(level.links.T, level.weight, len(level.size)) for level in levels[-1]]
+        levels.append([_level_above(graph, markov_time) for graph in graphs])
     return levels
 
 
-def _modules(graph: Graph, markov_time: float) -> Tensor:
+def _graphs(links: Links) -> list[Links]:
+    """The graphs of a batch one by one, so that each gets the modules that it would get alone."""
+    if links.batch is None:
+        return [links]
+    batch = checked_batch(links.batch, links.edge_index, links.num_nodes)
+    sizes = batch.bincount(minlength=max(links.num_graphs, 1))
+    graph_of_link, order = batch[links.edge_index[0]].sort(stable=True)
+    edge_index = links.edge_index[:, order] - (sizes.cumsum(0) - sizes)[graph_of_link]
+    lengths = graph_of_link.bincount(minlength=len(sizes)).tolist()
+    weights = [None] * len(sizes) if links.weight is None else links.weight[order].split(lengths)
+    return list(map(Links, edge_index.split(lengths, 1), weights, sizes.tolist()))
+
+
+def _level_above(links: Links, markov_time: float) -> StoredLevel:
+    """In NumPy, whose calls cost a fraction of torch's on a small graph."""
+    cluster = _modules(Graph.from_links(links), markov_time)
+    size = np.bincount(cluster)
+    source, target = cluster[array(links.edge_index)]
+    keys, slot = np.unique(source * len(size) + target, return_inverse=True)
+    pairs = np.stack(np.divmod(keys, len(size)), 1)
+    given = kernel_weights(links.weight)
+    weight = np.bincount(slot, None if links.weight is None else given).astype(given.dtype)
+    counts = np.array([[links.num_nodes, len(source), len(size), len(pairs)]])
+    return StoredLevel(*map(torch.from_numpy, (cluster, size, pairs, weight, counts)))
+
+
+def _modules(graph: Graph, markov_time: float) -> np.ndarray:
     graph = Graph(graph.outgoing.without_diagonal().without_zeros())
     if graph.outgoing.num_entries >= _MANY_LINKS:
         labels = search_modules(compute_flow(graph, markov_time=markov_time))
-        return torch.from_numpy(small.pieces(*graph.undirected.pattern, array(labels)))
+        return small.pieces(*graph.undirected.pattern, array(labels))
     if graph.is_symmetric and graph.outgoing.weight is None:
         # The flow is the degree, in links. On a molecule `compute_flow` would double the time.
         pattern = ptr, col = graph.outgoing.pattern
@@ -51,5 +73,4 @@ def _modules(graph: Graph, markov_time: float) -> Tensor:
         link_flow = array(flow.links.values(torch.float64))
     links = small.Links(*pattern, link_flow, toll=np.zeros_like(link_flow))
     node_ptr = np.array([0, graph.num_nodes])
-    labels = small.connected_modules(links, masses, node_ptr, _CYCLES, graph.num_nodes)
-    return torch.from_numpy(labels)
+    return small.connected_modules(links, masses, node_ptr, _CYCLES, graph.num_nodes)

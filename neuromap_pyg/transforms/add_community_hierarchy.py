@@ -11,9 +11,8 @@ from neuromap_pyg._coarsening.hierarchy import (
     key_of,
 )
 from neuromap_pyg._coarsening.levels import find_levels
-from neuromap_pyg._graph.checks import check_positive, checked_batch
+from neuromap_pyg._graph.checks import check_positive
 from neuromap_pyg._graph.convert import links_of_data
-from neuromap_pyg._graph.graph import Links
 from neuromap_pyg.functional._flow import FlowSettings
 from neuromap_pyg.transforms._batch_slices import record_slices
 from neuromap_pyg.transforms.base import GraphTransform
@@ -54,8 +53,8 @@ class AddCommunityHierarchy(GraphTransform):
         for level in range(self.num_levels, count_levels(data)):
             for field in StoredLevel._fields:
                 del data[key_of(field, level)]
-        found = [find_levels(each, self.num_levels, self.markov_time) for each in _graphs(links)]
-        for level, of_graphs in enumerate(zip(*found, strict=True)):
+        found = find_levels(links, self.num_levels, self.markov_time)
+        for level, of_graphs in enumerate(found):
             for field, parts in zip(StoredLevel._fields, zip(*of_graphs, strict=True), strict=True):
                 value = parts[0] if len(parts) == 1 else torch.cat(parts)
                 data[key_of(field, level)] = value.to(links.edge_index.device)
@@ -63,16 +62,3 @@ class AddCommunityHierarchy(GraphTransform):
                     lengths = torch.tensor([len(part) for part in parts])
                     record_slices(data, key_of(field, level), torch.repeat_interleave(lengths))
         return data
-
-
-def _graphs(links: Links) -> list[Links]:
-    """The graphs of a batch one by one, so that each gets the modules that it would get alone."""
-    if links.batch is None:
-        return [links]
-    batch = checked_batch(links.batch, links.edge_index, links.num_nodes)
-    sizes = batch.bincount(minlength=max(links.num_graphs, 1))
-    graph_of_link, order = batch[links.edge_index[0]].sort(stable=True)
-    edge_index = links.edge_index[:, order] - (sizes.cumsum(0) - sizes)[graph_of_link]
-    lengths = graph_of_link.bincount(minlength=len(sizes)).tolist()
-    weights = [None] * len(sizes) if links.weight is None else links.weight[order].split(lengths)
-    return list(map(Links, edge_index.split(lengths, 1), weights, sizes.tolist()))

@@ -3,6 +3,7 @@ import pytest
 import torch
 from neuromap_pyg.experiments.cell import Cell, Component
 from neuromap_pyg.experiments.execution.stopwatch import Stopwatch
+from neuromap_pyg.experiments.graph_models import POOLERS
 from neuromap_pyg.experiments.tasks import graph_classification, node_classification
 from neuromap_pyg.experiments.tasks.training import Training, accuracy
 from torch_geometric.data import Data
@@ -11,6 +12,7 @@ from torch_geometric.utils import from_networkx
 from neuromap_pyg.datasets import planted_graph
 
 MODELS = "neuromap_pyg.experiments"
+HIERARCHY = {"_target_": "neuromap_pyg.transforms.AddCommunityHierarchy"}
 
 
 def score(task, dataset, device, target, options, **settings):
@@ -20,17 +22,32 @@ def score(task, dataset, device, target, options, **settings):
     return task.run(cell, dataset, stopwatch, None)["rows"][0]["test_score"]
 
 
-@pytest.mark.parametrize("pooling", ["none", "map_equation", "topk", "diffpool", "mincut", "dmon"])
+def pooling_score(pooling, graphs, device, *transforms):
+    options = {"pooling": pooling, "channels": 16, "dropout": 0.0}
+    settings = {
+        "transform": [*transforms, HIERARCHY],
+        "training": {"epochs": 12, "batch_size": 8, "select_by": "loss"},
+    }
+    target = "graph_models.PoolingClassifier"
+    return score(graph_classification, graphs, device, target, options, **settings)
+
+
+@pytest.mark.parametrize("pooling", POOLERS)
 def test_each_pooler_tells_wheels_from_cycles(pooling, device):
     graphs = [
         from_networkx(shape(size)).update({"y": torch.tensor([label])})
         for label, shape in enumerate([networkx.cycle_graph, networkx.wheel_graph])
         for size in [6, 7, 8, 9, 10] * 4
     ]
-    training = {"epochs": 8, "batch_size": 8, "select_by": "loss"}
-    options = {"pooling": pooling, "channels": 16, "dropout": 0.0}
-    target = "graph_models.PoolingClassifier"
-    assert score(graph_classification, graphs, device, target, options, training=training) == 1
+    assert pooling_score(pooling, graphs, device) == 1
+
+
+@pytest.mark.parametrize("pooling", POOLERS)
+def test_each_pooler_sees_edge_features(pooling, device):
+    graphs = [from_networkx(networkx.cycle_graph(12)) for _ in range(40)]
+    for index, graph in enumerate(graphs):
+        graph.y, graph.edge_attr = torch.tensor([index % 2]), torch.full((24, 1), index % 2)
+    assert pooling_score(pooling, graphs, device) == 1
 
 
 @pytest.mark.parametrize(
@@ -56,19 +73,14 @@ def test_each_node_model_learns_planted_classes(model, options, transform, devic
     )
 
 
-@pytest.mark.parametrize("pooling", ["none", "map_equation", "topk", "diffpool", "mincut", "dmon"])
+@pytest.mark.parametrize("pooling", POOLERS)
 def test_each_pooler_sees_the_weights_that_a_transform_gives(pooling, device):
     """All degrees are 2, so without weights no GIN tells two triangles from a hexagon."""
     shapes = [networkx.cycle_graph(6), networkx.circulant_graph(6, [2])]
     graphs = [from_networkx(shapes[i % 2]).update({"y": torch.tensor([i % 2])}) for i in range(40)]
     similarity = {"attr_name": "edge_weight", "reweight": True}
-    settings = {
-        "transform": {"_target_": "neuromap_pyg.transforms.AddEdgeSimilarity", **similarity},
-        "training": {"epochs": 12, "batch_size": 8, "select_by": "loss"},
-    }
-    options = {"pooling": pooling, "channels": 16, "dropout": 0.0}
-    target = "graph_models.PoolingClassifier"
-    assert score(graph_classification, graphs, device, target, options, **settings) == 1
+    transform = {"_target_": "neuromap_pyg.transforms.AddEdgeSimilarity", **similarity}
+    assert pooling_score(pooling, graphs, device, transform) == 1
 
 
 def test_folds_are_disjoint_stratified_and_test_each_graph_once():
@@ -94,3 +106,23 @@ def test_the_epoch_is_chosen_on_validation_and_tested_once():
     result = Training(epochs=50, patience=10, learning_rate=0.1).fit(model, outputs, accuracy)
     assert result == {"test_score": 0, "validation_score": 1, "epoch": 1}
     assert (asked.count("train"), asked.count("test"), asked[-1]) == (11, 1, "test")
+
+
+@pytest.mark.parametrize(("trial_epochs", "epochs_run"), [(None, 18), (2, 10)])
+def test_the_learning_rate_is_chosen_on_validation(trial_epochs, epochs_run):
+    def fit(**options):
+        model, asked = torch.nn.Linear(1, 2), []
+        model.bias.data = torch.tensor([1.0, -1.0])
+
+        def outputs(split):
+            asked.append(split)
+            yield model(torch.zeros(1, 1)), torch.tensor([1]), 0.0
+
+        result = Training(6, cosine_decay=True, **options).fit(model, outputs, accuracy)
+        return result, model.bias, asked
+
+    result, bias, asked = fit(learning_rate=[0.01, 0.5, 0.1], trial_epochs=trial_epochs)
+    alone, expected_bias, _ = fit(learning_rate=0.5)
+    assert result == alone | {"learning_rate": 0.5}
+    assert torch.equal(bias, expected_bias)
+    assert (asked.count("train"), asked.count("test")) == (epochs_run, 1)

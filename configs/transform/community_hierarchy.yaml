@@ -1,0 +1,1 @@
+_target_: neuromap_pyg.transforms.AddCommunityHierarchy
