@@ -8,6 +8,6 @@ methods: [pool_none, pool_hierarchy, pool_messages, pool_map_equation, pool_topk
 seeds: 2
 method:
   training:
-    epochs: 8
+    epochs: 6
     trial_epochs: 1
     batch_size: 128

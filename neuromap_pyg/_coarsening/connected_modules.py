@@ -10,25 +10,39 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neuromap_pyg._kernels.runtime.private.bare_kernel import bare_kernel
 from neuromap_pyg._kernels.runtime.threads import kernel, run_ranges, split_rows
+from neuromap_pyg._kernels.sparse.weights import weight_at
 from neuromap_pyg._search.modules import jumps_between, module_cost, xlogx
 from neuromap_pyg.functional._flow import IN, NODE, OUT, SOURCE, TARGET
 
 # Not in the order of the search's records, which Numba would take for a subtype, and warn.
 _RATES = np.dtype([(name, "f8") for name in ("exit", "enter", "flow", "source", "target")])
 _MAX_SWEEPS = 30
-_WORK_PER_LINK = 200
+_WORK_PER_LINK = 1000
 # Gains closer than this, in nats per unit of flow, are tied, so that rounding decides nothing.
 _TIE = 1e-4
 
 
-class Links(NamedTuple):
-    """Symmetric links in CSR form."""
+class Graphs(NamedTuple):
+    """A batch, in the terms of `Flow`."""
 
-    ptr: np.ndarray  #: int64
-    col: np.ndarray  #: int32
-    flow: np.ndarray  #: F + Fᵀ, in the unit of the nodes' masses
-    toll: np.ndarray  #: what a cut through the link adds to the codelength, in nats times that unit
+    ptr: np.ndarray  #: of the symmetric links in CSR form
+    col: np.ndarray
+    counts: np.ndarray  #: float64, for `weight_at`
+    unit: np.ndarray  #: [B]: turns `counts` into F + Fᵀ
+    #: float64, for `weight_at`: the nats that a step along a link costs on top if it changes the
+    #: module. Only differences count: the mean over each graph's steps is taken off.
+    toll: np.ndarray
+    masses: np.ndarray
+    node_ptr: np.ndarray
+
+
+class _Links(NamedTuple):
+    ptr: np.ndarray
+    col: np.ndarray
+    flow: np.ndarray  #: F + Fᵀ
+    toll: np.ndarray  #: what a cut through the link adds to the codelength
 
 
 class _Rates(NamedTuple):
@@ -42,21 +56,20 @@ class _Rates(NamedTuple):
 
 
 def connected_modules(
-    links: Links, masses: np.ndarray, node_ptr: np.ndarray, cycles: int, max_modules: int
-) -> np.ndarray:
-    """Each node's module [N], numbered from 0 in each graph, and component by component.
+    graphs: Graphs, cycles: int, max_modules: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's module [N], numbered from 0 in each graph, and each graph's count [B].
 
     Args:
-        links: Of all graphs.
-        masses: As in `Flow`.
-        node_ptr: Where each graph's nodes start.
+        graphs: The links and flows.
         cycles: How often at most the modules are merged and their nodes moved again.
-        max_modules: In a graph; or in each component, if the graph has more components than this.
+        max_modules: In a graph. If it has more components than this, then in each of them, and
+            the modules of a component have consecutive numbers.
     """
-    labels = np.empty(len(masses), np.int64)
-    bounds = split_rows(links.ptr[node_ptr], _WORK_PER_LINK)
-    run_ranges(_search_graphs, bounds, links, masses, node_ptr, cycles, max_modules, labels)
-    return labels
+    labels, counts = np.empty(len(graphs.masses), np.int64), np.zeros(len(graphs.unit), np.int64)
+    bounds = split_rows(graphs.ptr[graphs.node_ptr], _WORK_PER_LINK)
+    run_ranges(_search_graphs, bounds, graphs, cycles, max_modules, labels, counts)
+    return labels, counts
 
 
 @kernel
@@ -85,37 +98,41 @@ def pieces(ptr: np.ndarray, col: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def _search_graphs(
     first_graph: int,
     last_graph: int,
-    all_links: Links,
-    masses: np.ndarray,
-    node_ptr: np.ndarray,
+    graphs: Graphs,
     cycles: int,
     max_modules: int,
     labels: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
-    """Writes `labels`."""
+    """Writes `labels` and `counts`."""
     for graph in range(first_graph, last_graph):
-        start, stop = node_ptr[graph], node_ptr[graph + 1]
-        if start < stop:
-            links, nodes = _without_loops(all_links, masses, start, stop)
-            labels[start:stop] = _capped(links, nodes, _search(links, nodes, cycles), max_modules)
+        start = graphs.node_ptr[graph]
+        if start < graphs.node_ptr[graph + 1]:
+            links, nodes = _without_loops(graphs, graph)
+            found = _capped(links, nodes, _search(links, nodes, cycles), max_modules)
+            for i, label in enumerate(found):
+                labels[start + i] = label
+            counts[graph] = found.max() + 1
 
 
 @kernel
-def _without_loops(
-    links: Links, masses: np.ndarray, start: int, stop: int
-) -> tuple[Links, np.ndarray]:
-    """The graph of the nodes `start:stop`."""
+def _without_loops(graphs: Graphs, graph: int) -> tuple[_Links, np.ndarray]:
+    """The links and the nodes of one graph."""
+    start, stop, masses = graphs.node_ptr[graph], graphs.node_ptr[graph + 1], graphs.masses
     nodes = np.zeros(stop - start, _RATES)
-    kept = _room_for(len(nodes), links.ptr[stop] - links.ptr[start])
-    size, all_sources, all_targets = 0, 0.0, 0.0
+    kept = _room_for(len(nodes), graphs.ptr[stop] - graphs.ptr[start])
+    size, all_flow, all_tolls, all_sources, all_targets = 0, 1e-300, 0.0, 0.0, 0.0
     for i in range(start, stop):
         loop = 0.0
-        for entry in range(links.ptr[i], links.ptr[i + 1]):
-            if links.col[entry] == i:
-                loop = links.flow[entry] / 2
+        for entry in range(graphs.ptr[i], graphs.ptr[i + 1]):
+            flow = weight_at(graphs.counts, entry) * graphs.unit[graph]
+            if graphs.col[entry] == i:
+                loop = flow / 2
                 continue
-            kept.col[size] = links.col[entry] - start
-            kept.flow[size], kept.toll[size] = links.flow[entry], links.toll[entry]
+            kept.col[size], kept.flow[size] = graphs.col[entry] - start, flow
+            kept.toll[size] = flow * weight_at(graphs.toll, entry)
+            all_flow += flow
+            all_tolls += kept.toll[size]
             size += 1
         kept.ptr[i - start + 1] = size
         node = nodes[i - start]
@@ -128,11 +145,13 @@ def _without_loops(
     for node in nodes:
         node.exit += node.source * (all_targets - node.target)
         node.enter += node.target * (all_sources - node.source)
+    for entry in range(size):
+        kept.toll[entry] -= kept.flow[entry] * (all_tolls / all_flow)
     return kept, nodes
 
 
 @kernel
-def _search(links: Links, nodes: np.ndarray, cycles: int) -> np.ndarray:
+def _search(links: _Links, nodes: np.ndarray, cycles: int) -> np.ndarray:
     labels = np.arange(len(nodes))
     _move(links, nodes, labels)
     labels = pieces(links.ptr, links.col, labels)
@@ -155,18 +174,31 @@ def _search(links: Links, nodes: np.ndarray, cycles: int) -> np.ndarray:
 
 
 @kernel
-def _move(links: Links, nodes: np.ndarray, labels: np.ndarray) -> bool:
+def _move(links: _Links, nodes: np.ndarray, labels: np.ndarray) -> bool:
     """Move nodes to linked modules while that pays. Writes `labels`, and tells if any changed."""
     modules = _sum_modules(links, nodes, labels, len(nodes))
-    costs, index_rate = np.empty(len(nodes)), 0.0
-    for label, module in enumerate(modules):
-        costs[label] = module_cost(module)
-        index_rate += module.enter
-    index_cost = xlogx(index_rate)
-    near = _room_for(0, len(nodes) + 1)
-    place = np.full(len(nodes), -1)
+    near, place = _room_for(0, len(nodes)), np.full(len(nodes), -1)
     is_awake = np.ones(len(nodes), np.bool_)
-    has_moved = False
+    return _sweep(links, nodes, labels, modules, np.empty(len(nodes)), near, place, is_awake)
+
+
+@bare_kernel
+def _sweep(
+    links: _Links,
+    nodes: np.ndarray,
+    labels: np.ndarray,
+    modules: np.ndarray,
+    costs: np.ndarray,
+    near: _Links,
+    place: np.ndarray,
+    is_awake: np.ndarray,
+) -> bool:
+    """`_move`, which writes all but `links` and `nodes`. `near` lists a node's own module first."""
+    index_rate = 0.0
+    for label in range(len(modules)):
+        costs[label] = _cost(modules[label])
+        index_rate += modules[label].enter
+    index_cost, has_moved = xlogx(index_rate), False
     for _ in range(_MAX_SWEEPS):
         is_settled = True
         for i in range(len(nodes)):
@@ -183,24 +215,25 @@ def _move(links: Links, nodes: np.ndarray, labels: np.ndarray) -> bool:
 
             inside = near.flow[0] + jumps_between(node, modules[home]) - jumps_between(node, node)
             rest = _added(modules[home], node, inside, -1.0)
-            rest_cost = module_cost(rest)
+            rest_cost = _cost(rest)
             leaving = rest_cost - costs[home] - index_cost + near.toll[0]
-            choice, lowest, joined = home, 0.0, 0.0
+            choice, lowest, joined, new_costs = home, 0.0, 0.0, (0.0, 0.0)
             for entry in range(1, count):
                 label = near.col[entry]
                 link = near.flow[entry] + jumps_between(node, modules[label])
-                change = leaving + xlogx(index_rate + inside - link) - near.toll[entry]
-                change += module_cost(_added(modules[label], node, link, 1.0)) - costs[label]
+                union_cost = _cost(_added(modules[label], node, link, 1.0))
+                new_index_cost = xlogx(index_rate + inside - link)
+                change = leaving + union_cost - costs[label] + new_index_cost - near.toll[entry]
                 if change < lowest - _TIE * (node.exit + node.enter):
                     choice, lowest, joined = label, change, link
+                    new_costs = union_cost, new_index_cost
             if choice == home:
                 continue
 
             _store(modules[home], rest)
             _store(modules[choice], _added(modules[choice], node, joined, 1.0))
-            costs[home], costs[choice] = rest_cost, module_cost(modules[choice])
+            costs[home], (costs[choice], index_cost) = rest_cost, new_costs
             index_rate += inside - joined
-            index_cost = xlogx(index_rate)
             labels[i], is_settled, has_moved = choice, False, True
             for entry in range(links.ptr[i], links.ptr[i + 1]):
                 is_awake[links.col[entry]] |= labels[links.col[entry]] != choice
@@ -210,7 +243,7 @@ def _move(links: Links, nodes: np.ndarray, labels: np.ndarray) -> bool:
 
 
 @kernel
-def _capped(links: Links, nodes: np.ndarray, labels: np.ndarray, max_modules: int) -> np.ndarray:
+def _capped(links: _Links, nodes: np.ndarray, labels: np.ndarray, max_modules: int) -> np.ndarray:
     """With the cheapest merges of linked modules that meet the cap, in a few rounds."""
     if labels.max() < max_modules:
         return labels
@@ -243,7 +276,7 @@ def _capped(links: Links, nodes: np.ndarray, labels: np.ndarray, max_modules: in
 
 
 @kernel
-def _cheapest_merges(links: Links, modules: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _cheapest_merges(links: _Links, modules: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each module's best linked partner, or itself, and the rise of the codelength in ties."""
     partner, rise = np.arange(len(modules)), np.full(len(modules), 2**62)
     index_rate, total = 0.0, 1e-300
@@ -272,29 +305,42 @@ def _root(parent: np.ndarray, i: int) -> int:
 
 
 @kernel
-def _contract(links: Links, nodes: np.ndarray, labels: np.ndarray) -> tuple[Links, np.ndarray]:
+def _contract(links: _Links, nodes: np.ndarray, labels: np.ndarray) -> tuple[_Links, np.ndarray]:
     """The graph of the modules, whose ids have no gaps."""
     count = labels.max() + 1
     first_member, next_member = np.full(count, -1), np.empty(len(nodes), np.int64)
     for i in range(len(nodes) - 1, -1, -1):
         next_member[i], first_member[labels[i]] = first_member[labels[i]], i
     coarse = _room_for(count, links.ptr[-1] + 1)
-    place, size, spare = np.full(count, -1), 0, links.ptr[-1]
-    for label in range(count):
-        place[label], i = spare, first_member[label]  # where its inner links go
-        coarse.flow[spare] = coarse.toll[spare] = 0.0
+    _link_modules(links, labels, first_member, next_member, coarse, np.full(count, -1))
+    return coarse, _sum_modules(links, nodes, labels, count)
+
+
+@bare_kernel
+def _link_modules(
+    links: _Links,
+    labels: np.ndarray,
+    first_member: np.ndarray,
+    next_member: np.ndarray,
+    coarse: _Links,
+    place: np.ndarray,
+) -> None:
+    """Writes `coarse`, whose last entry takes the links inside modules, and `place`."""
+    size, last = 0, len(coarse.col) - 1
+    coarse.flow[last] = coarse.toll[last] = 0.0
+    for label in range(len(first_member)):
+        place[label], i = last, first_member[label]
         while i >= 0:
             size = _add_links(links, i, labels, coarse, place, size)
             i = next_member[i]
         coarse.ptr[label + 1], place[label] = size, -1
         for entry in range(coarse.ptr[label], size):
             place[coarse.col[entry]] = -1
-    return coarse, _sum_modules(links, nodes, labels, count)
 
 
 @kernel(inline="always")
 def _add_links(
-    links: Links, i: int, labels: np.ndarray, sums: Links, place: np.ndarray, size: int
+    links: _Links, i: int, labels: np.ndarray, sums: _Links, place: np.ndarray, size: int
 ) -> int:
     """Add node i's links to `sums`, at the `place` of their modules. New ones go from `size` on."""
     for entry in range(links.ptr[i], links.ptr[i + 1]):
@@ -308,7 +354,7 @@ def _add_links(
 
 
 @kernel
-def _sum_modules(links: Links, nodes: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+def _sum_modules(links: _Links, nodes: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     modules = np.zeros(count, _RATES)
     for i, node in enumerate(nodes):
         module = modules[labels[i]]
@@ -317,6 +363,12 @@ def _sum_modules(links: Links, nodes: np.ndarray, labels: np.ndarray, count: int
             inside += (labels[links.col[entry]] == labels[i]) * links.flow[entry] / 2
         _store(module, _added(module, node, inside, 1.0))
     return modules
+
+
+@kernel
+def _cost(module: Any) -> float:
+    """An empty module spares its logarithms."""
+    return module_cost(module) if module.flow != 0 or module.exit != 0 else 0.0
 
 
 @kernel
@@ -338,6 +390,6 @@ def _store(module: Any, rates: _Rates) -> None:
 
 
 @kernel
-def _room_for(num_nodes: int, num_links: int) -> Links:
+def _room_for(num_nodes: int, num_links: int) -> _Links:
     ptr, col = np.zeros(num_nodes + 1, np.int64), np.empty(num_links, np.int32)
-    return Links(ptr, col, np.empty(num_links), np.empty(num_links))
+    return _Links(ptr, col, np.empty(num_links), np.empty(num_links))

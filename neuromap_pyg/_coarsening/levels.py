@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from neuromap_pyg._coarsening import connected_modules as small
+from neuromap_pyg._coarsening.connected_modules import Graphs, connected_modules, pieces
 from neuromap_pyg._coarsening.hierarchy import StoredLevel
 from neuromap_pyg._graph.checks import checked_batch
 from neuromap_pyg._graph.graph import Graph, Links
@@ -15,6 +15,7 @@ from neuromap_pyg.functional._flow import compute_flow
 # From here on the full search's cost per call is small beside its work.
 _MANY_LINKS = 2000
 _CYCLES = 5
+_NO_TOLL = np.zeros(1)
 
 
 def find_levels(links: Links, num_levels: int, markov_time: float) -> list[list[StoredLevel]]:
@@ -61,16 +62,14 @@ def _modules(graph: Graph, markov_time: float) -> np.ndarray:
     graph = Graph(graph.outgoing.without_diagonal().without_zeros())
     if graph.outgoing.num_entries >= _MANY_LINKS:
         labels = search_modules(compute_flow(graph, markov_time=markov_time))
-        return small.pieces(*graph.undirected.pattern, array(labels))
+        return pieces(*graph.undirected.pattern, array(labels))
     if graph.is_symmetric and graph.outgoing.weight is None:
         # The flow is the degree, in links. On a molecule `compute_flow` would double the time.
-        pattern = ptr, col = graph.outgoing.pattern
-        link_flow = np.full(len(col), 2.0 * markov_time)
-        masses = np.outer(ptr[1:] - ptr[:-1], [1.0, markov_time, markov_time])
+        links, unit = graph.outgoing, np.array([2.0 * markov_time])
+        masses = np.outer(np.diff(array(links.ptr)), [1.0, markov_time, markov_time])
     else:
         flow = compute_flow(graph, markov_time=markov_time)
-        pattern, masses = flow.link_counts.pattern, array(flow.masses)
-        link_flow = array(flow.links.values(torch.float64))
-    links = small.Links(*pattern, link_flow, toll=np.zeros_like(link_flow))
-    node_ptr = np.array([0, graph.num_nodes])
-    return small.connected_modules(links, masses, node_ptr, _CYCLES, graph.num_nodes)
+        links, unit, masses = flow.link_counts, array(flow.link_unit), array(flow.masses)
+    counts, node_ptr = kernel_weights(links.weight, np.float64), np.array([0, graph.num_nodes])
+    graphs = Graphs(*links.pattern, counts, unit, _NO_TOLL, masses, node_ptr)
+    return connected_modules(graphs, _CYCLES, max_modules=graph.num_nodes)[0]

@@ -13,96 +13,87 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg._coarsening.connected_modules import Links, connected_modules
-from neuromap_pyg._kernels.runtime.threads import array
+from neuromap_pyg._coarsening.connected_modules import Graphs, connected_modules
+from neuromap_pyg._kernels.runtime.threads import array, kernel
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.propagate import reciprocal
 from neuromap_pyg._kernels.sparse.spmm import spmm
+from neuromap_pyg._kernels.sparse.weights import kernel_weights
 from neuromap_pyg.functional._flow import Flow
 from neuromap_pyg.functional._map_equation import bits_of_sums
 from neuromap_pyg.functional._pooling import like_features
 
 _CYCLES = 1
-_SHARED = (
-    1 / 3
-)  # of a node, by where its links lead; below a half, so it is most in its own cluster
+# Of a node, by where its links lead. Below a half, so that it is most in its own cluster.
+_SHARED = 1 / 3
 
 
 class Clusters(NamedTuple):
+    """The hard clusters, and the indices that follow from them."""
+
     of_node: Tensor  #: [N], ids that run on from graph to graph
     batch: Tensor  #: [M]
     rank: Tensor  #: [M], the id within its graph
+    column: Tensor  #: [M], in the dense form of S
     counts: Tensor  #: [B]
-    width: int  #: K
+    edge_index: Tensor  #: [2, E'], the pairs of clusters that a link joins, sorted
+    member_ptr: Tensor  #: [M + 1], where each cluster's memberships start
+    member_index: Tensor  #: [2, I], the node and the cluster of each
+    member_of_link: Tensor  #: for each entry of `flow.links`, its source's in its target's cluster
 
-    @staticmethod
-    def search(flow: Flow, toll: Tensor, max_clusters: int) -> "Clusters":
-        """`toll` is in nats, for each entry of `flow.links`. Only its differences count."""
-        if not toll.isfinite().all():
-            raise ValueError("x or the layer's weights hold NaN or infinity")
-        counts, node_ptr = flow.link_counts.to("cpu"), array(flow.node_ptr.cpu())
-        ptr, col = counts.pattern
-        graphs = np.arange(flow.num_graphs)
-        graph_of_link = graphs.repeat(np.diff(ptr[node_ptr]))
-        link_flow = array(counts.values(torch.float64)) * array(flow.link_unit.cpu())[graph_of_link]
-        cost = link_flow * array(toll.cpu())
-        total_cost, total_flow = (np.bincount(graph_of_link, each) for each in (cost, link_flow))
-        cost -= link_flow * (total_cost / total_flow.clip(1e-300))[graph_of_link]
-        links = Links(ptr, col, link_flow, cost)
-        labels = connected_modules(links, array(flow.masses.cpu()), node_ptr, _CYCLES, max_clusters)
 
-        graph_of_node, sizes = graphs.repeat(np.diff(node_ptr)), np.zeros_like(graphs)
-        np.maximum.at(sizes, graph_of_node, labels + 1)
-        first, batch = sizes.cumsum() - sizes, graphs.repeat(sizes)
-        parts = labels + first[graph_of_node], batch, np.arange(len(batch)) - first[batch], sizes
-        of_node, *others = (torch.from_numpy(part).to(flow.device) for part in parts)
-        return Clusters(of_node, *others, max_clusters)  # type: ignore[call-arg]
+def find_clusters(flow: Flow, toll: Tensor, max_clusters: int) -> Clusters:
+    """On the CPU. `toll` is as in `Graphs`, for each entry of `flow.links`."""
+    host = flow if flow.device.type == "cpu" else flow.to("cpu")
+    links, tolls, node_ptr = host.link_counts, array(toll.cpu()), array(host.node_ptr)
+    if np.isnan(tolls.sum()):
+        raise ValueError("x or the layer's weights hold NaN or infinity")
+    weights, unit = kernel_weights(links.weight, np.float64), array(host.link_unit)
+    graphs = Graphs(*links.pattern, weights, unit, tolls, array(host.masses), node_ptr)
+    labels, counts = connected_modules(graphs, _CYCLES, max_clusters)
+
+    first, batch = counts.cumsum() - counts, np.arange(len(counts)).repeat(counts)
+    of_node, rank = labels + first.repeat(np.diff(node_ptr)), np.arange(len(batch)) - first[batch]
+    edge_index = _linked_pairs(*host.adjacency.pattern, of_node, len(batch))
+    members = _members(*links.pattern, of_node, len(batch))
+    parts = of_node, batch, rank, rank % max_clusters, counts, edge_index, *members
+    return Clusters(*(torch.from_numpy(part).to(flow.device) for part in parts))
 
 
 @dataclass(frozen=True)
 class Memberships:
     flow: Flow
     clusters: Clusters
-    members: Csr  #: Sᵀ [M, N]
+    weight: Tensor  #: [I], the entries of S
+    width: int  #: K
 
     @staticmethod
     def of_step(
-        flow: Flow, clusters: Clusters, preference: Tensor, x_dtype: torch.dtype
+        flow: Flow, clusters: Clusters, preference: Tensor, width: int, x_dtype: torch.dtype
     ) -> "Memberships":
         """Each node shares itself among its links, by their flow times `preference`."""
-        links, own = flow.link_counts, clusters.of_node
-        node, neighbor_cluster = links.rows(), own.index_select(0, links.col)
-        pull = preference if links.weight is None else preference * links.weight
-        total = pull.new_zeros(len(own)).index_add_(0, node, pull)
-        cut = (own.index_select(0, node) != neighbor_cluster).nonzero()[:, 0]
-        node, neighbor_cluster = node.index_select(0, cut), neighbor_cluster.index_select(0, cut)
-        given = _SHARED * pull.index_select(0, cut) * reciprocal(total.index_select(0, node))
-        kept = given.new_ones(len(own)).index_add_(0, node, given, alpha=-1)
+        links, (node, cluster) = flow.link_counts, clusters.member_index
+        link_pull = preference if links.weight is None else preference * links.weight
+        pull = link_pull.new_zeros(len(node)).index_add_(0, clusters.member_of_link, link_pull)
+        total = pull.new_zeros(flow.num_nodes).index_add_(0, node, pull).index_select(0, node)
+        is_own = clusters.of_node.index_select(0, node) == cluster
+        kept = is_own * (1 - _SHARED * total.detach().sign())  # all, of a node without links
+        weight = kept.addcmul(pull, reciprocal(total), value=_SHARED)
         dtype = torch.float64 if torch.float64 in (x_dtype, flow.dtype) else torch.float32
-        members = Csr.from_entries(
-            torch.cat([own, neighbor_cluster]),
-            torch.cat([torch.arange(len(own), device=own.device), node]),
-            torch.cat([kept, given]).to(dtype),
-            (len(clusters.batch), len(own)),
-        )
-        return Memberships(flow, clusters, members)
+        return Memberships(flow, clusters, weight.to(dtype), width)
 
     @cached_property
-    def index(self) -> Tensor:
-        """[2, I]: the node and the cluster of each membership."""
-        return torch.stack([self.members.col.long(), self.members.rows()])
-
-    @property
-    def weight(self) -> Tensor:
-        assert self.members.weight is not None
-        return self.members.weight
+    def members(self) -> Csr:
+        """Sᵀ [M, N]."""
+        node = self.clusters.member_index[0]
+        return Csr(self.clusters.member_ptr, node.int(), self.weight, self.flow.num_nodes)
 
     @cached_property
     def dense(self) -> Tensor:
         """S as [N, K]."""
-        (node, cluster), width = self.index, self.clusters.width
-        flat = self.weight.new_zeros(self.flow.num_nodes * width)
-        return flat.index_add_(0, self._place(node, cluster), self.weight).view(-1, width)
+        flat = self.weight.new_zeros(self.flow.num_nodes * self.width)
+        flat.index_add_(0, self._place(*self.clusters.member_index), self.weight)
+        return flat.view(-1, self.width)
 
     def pool(self, x: Tensor) -> Tensor:
         """SᵀX [M, F], dense also for a sparse `x`."""
@@ -117,23 +108,17 @@ class Memberships:
         place = of_nodes.col[membership].long(), feature[entry]
         return like_features(pooled.index_put_(place, terms, accumulate=True), x)
 
-    def coarse_links(self) -> tuple[Tensor, Tensor]:
-        """The pairs of clusters that a link joins [2, E'], and their entries of SᵀAS."""
-        links, own, count = self.flow.adjacency, self.clusters.of_node, self.members.num_rows
-        ends = own.index_select(0, links.rows()), own.index_select(0, links.col)
-        pattern = Csr.from_entries(*ends, None, (count, count))
-        source, target = pattern.rows(), pattern.col.long()
-        weight = self._adjacency.view(-1).index_select(0, self._place(source, target))
-        return torch.stack([source, target]), weight
+    def edge_weight(self) -> Tensor:
+        """The entries of SᵀAS for `clusters.edge_index`."""
+        return self._adjacency.view(-1).index_select(0, self._place(*self.clusters.edge_index))
 
     def codelengths(self) -> Tensor:
         """[B], in bits."""
         flow, clusters = self.flow, self.clusters
         is_adjacency = flow.link_counts is flow.adjacency
         between = self._adjacency if is_adjacency else self._between(flow.link_counts, True)
-        ids = torch.arange(len(clusters.batch), device=flow.device)
-        within = between.view(-1).index_select(0, self._place(ids, ids))
-        per_cluster = torch.cat([spmm(self.members, flow.masses), within.unsqueeze(1)], 1)
+        within = between.gather(1, clusters.column.unsqueeze(1))
+        per_cluster = torch.cat([spmm(self.members, flow.masses), within], 1)
         most = int(clusters.counts.max()) if flow.num_graphs else 0
         sums = per_cluster.new_zeros(flow.num_graphs * most, per_cluster.size(1))
         sums = sums.index_add_(0, clusters.batch * most + clusters.rank, per_cluster)
@@ -150,5 +135,33 @@ class Memberships:
 
     def _place(self, row: Tensor, cluster: Tensor) -> Tensor:
         """Where the given rows of a flattened [*, K] matrix meet the columns of the clusters."""
-        width = self.clusters.width
-        return row * width + self.clusters.rank.index_select(0, cluster) % width
+        return row * self.width + self.clusters.column.index_select(0, cluster)
+
+
+@kernel
+def _members(
+    ptr: np.ndarray, col: np.ndarray, of_node: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The last three fields of `Clusters`. A node is in its own and all linked clusters."""
+    member_ptr, last_member = np.zeros(count + 1, np.int64), np.full(count, -1)
+    for i in range(len(of_node)):
+        for entry in range(ptr[i] - 1, ptr[i + 1]):  # one more, for the node itself
+            cluster = of_node[col[entry] if entry >= ptr[i] else i]
+            member_ptr[cluster + 1] += last_member[cluster] != i
+            last_member[cluster] = i
+    member_ptr = member_ptr.cumsum()
+    index, member_of_link = np.empty((2, member_ptr[-1]), np.int64), np.empty(len(col), np.int64)
+    place, last_member = member_ptr[:-1] - 1, np.full(count, -1)
+    for i in range(len(of_node)):
+        for entry in range(ptr[i] - 1, ptr[i + 1]):
+            cluster = of_node[col[entry] if entry >= ptr[i] else i]
+            place[cluster] += last_member[cluster] != i
+            last_member[cluster], index[0, place[cluster]], index[1, place[cluster]] = i, i, cluster
+            if entry >= ptr[i]:
+                member_of_link[entry] = place[cluster]
+    return member_ptr, index, member_of_link
+
+
+def _linked_pairs(ptr: np.ndarray, col: np.ndarray, of_node: np.ndarray, count: int) -> np.ndarray:
+    keys = np.sort(of_node.repeat(np.diff(ptr)) * count + of_node.take(col))
+    return np.stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], count))

@@ -9,12 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from neuromap_pyg._coarsening.coarse_links import sum_over_links
-from neuromap_pyg._coarsening.memberships import Clusters, Memberships
+from neuromap_pyg._coarsening.memberships import Memberships, find_clusters
 from neuromap_pyg._graph.checks import check_same_device
 from neuromap_pyg._graph.convert import GraphLike, to_links
 from neuromap_pyg._kernels.runtime.ops import widened
 from neuromap_pyg._kernels.sparse.spmm import entry_dots
-from neuromap_pyg.functional._flow import Flow, FlowSettings
+from neuromap_pyg.functional._flow import NODE, Flow, FlowSettings
 from neuromap_pyg.nn.map_equation_loss import flow_of
 
 _INITIAL_SHARPNESS = 3.0
@@ -125,37 +125,36 @@ class CommunityPooling(torch.nn.Module):
         if flow.ranks.is_distributed:
             raise ValueError("a graph shared by ranks can be scored by MapEquationLoss, not pooled")
 
-        similarity = self._similarity(x, flow)
-        clusters = Clusters.search(flow, _TOLL_NATS * similarity.detach(), self.max_clusters)
-        preference = (self.sharpness.abs() * (similarity.double() - 1)).exp()
-        memberships = Memberships.of_step(flow, clusters, preference, x.dtype)
-        coarse_index, coarse_weight = memberships.coarse_links()
+        similarity = self._similarity(x, flow).double()
+        clusters = find_clusters(flow, _TOLL_NATS * similarity.detach(), self.max_clusters)
+        preference = (self.sharpness.abs() * (similarity - 1)).exp()
+        memberships = Memberships.of_step(flow, clusters, preference, self.max_clusters, x.dtype)
         if edge_attr is not None:
             if isinstance(edge_index, Flow):
                 raise ValueError("edge_attr goes with the edge_index that it describes, not a Flow")
             fine_index = to_links(edge_index, edge_weight, len(x)).edge_index
             edge_attr = sum_over_links(
-                "edge_attr", edge_attr, fine_index, clusters.of_node, coarse_index
+                "edge_attr", edge_attr, fine_index, clusters.of_node, clusters.edge_index
             )
         return PooledGraph(
             x=memberships.pool(x),
-            edge_index=coarse_index,
-            edge_weight=coarse_weight,
+            edge_index=clusters.edge_index,
+            edge_weight=memberships.edge_weight(),
             batch=clusters.batch,
             s=memberships.dense,
             loss=memberships.codelengths().mean(),
             cluster=clusters.of_node,
             used=torch.arange(self.max_clusters, device=x.device) < clusters.counts.unsqueeze(1),
             edge_attr=edge_attr,
-            member_index=memberships.index,
+            member_index=clusters.member_index,
             member_weight=memberships.weight,
         )
 
     def _similarity(self, x: Tensor, flow: Flow) -> Tensor:
         """The cosine of the embeddings at the two ends of each of the flow's links."""
         sizes = flow.node_ptr.diff()
-        mean_share = sizes if flow.batch is None else sizes.index_select(0, flow.batch)
-        degree = (flow.masses[:, 0] * mean_share).log1p()
+        graph_size = sizes if flow.batch is None else sizes.index_select(0, flow.batch)
+        degree = (flow.masses[:, NODE] * graph_size).log1p()  # against the graph's mean
         for_x, for_degree = self.hidden.weight.split([self.in_channels, 1], 1)
         if x.layout == torch.strided:
             hidden = F.linear(x.to(for_x.dtype), for_x, self.hidden.bias)

@@ -104,16 +104,17 @@ def test_the_task_decides_where_the_links_leave_a_choice(shift):
     target, pool = torch.eye(4)[wanted], CommunityPooling(16, 8)
 
     def error(pool):
+        """What pooling and unpooling loses of the target."""
         out = pool(x, flow)
-        node, cluster = out.member_index
-        sums = torch.zeros(len(out.x), 4).index_add(
-            0, cluster, target[node] * out.member_weight[:, None]
-        )
-        return (out.unpool(sums / sums.sum(1, keepdim=True)) - target).square().sum()
+        s = out.s[:, out.used[0]]
+        return (out.unpool(s.T @ target / s.sum(0)[:, None]) - target).square().sum()
 
-    train(pool, error, steps=100)
-    found = pool(x, flow).cluster
-    assert torch.equal(found[:, None] == found, wanted[:, None] == wanted)
+    def are_pure(cluster):
+        return len((4 * cluster + wanted).unique()) == len(cluster.unique())
+
+    assert not are_pure(pool(x, flow).cluster)
+    train(pool, error)
+    assert are_pure(pool(x, flow).cluster)
 
 
 @pytest.mark.parametrize("directed", [False, True])
