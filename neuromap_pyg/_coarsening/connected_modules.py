@@ -19,7 +19,7 @@ from neuromap_pyg.functional._flow import IN, NODE, OUT, SOURCE, TARGET
 # Not in the order of the search's records, which Numba would take for a subtype, and warn.
 _RATES = np.dtype([(name, "f8") for name in ("exit", "enter", "flow", "source", "target")])
 _MAX_SWEEPS = 30
-_WORK_PER_LINK = 1000
+_WORK_PER_LINK = 1000  # in multiply-adds, for the split among threads
 # Gains closer than this, in nats per unit of flow, are tied, so that rounding decides nothing.
 _TIE = 1e-4
 

@@ -22,9 +22,7 @@ def find_levels(links: Links, num_levels: int, markov_time: float) -> list[list[
     """For each level and each graph, on the CPU, the graph of the modules of the level before."""
     weight = None if links.weight is None else links.weight.detach().cpu()
     batch = None if links.batch is None else links.batch.cpu()
-    graphs = _graphs(
-        Links(links.edge_index.cpu(), weight, links.num_nodes, batch, links.num_graphs)
-    )
+    graphs = _graphs(links._replace(edge_index=links.edge_index.cpu(), weight=weight, batch=batch))
     levels = [[_level_above(graph, markov_time) for graph in graphs]]
     while len(levels) < num_levels:
         graphs = [Links(level.links.T, level.weight, len(level.size)) for level in levels[-1]]

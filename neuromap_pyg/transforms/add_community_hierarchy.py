@@ -1,15 +1,12 @@
-"""Find a graph's modules, and the modules of those, once for every epoch."""
+"""Find a graph's modules, and the modules of those, once for all epochs."""
 
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from neuromap_pyg._coarsening.hierarchy import (
-    StoredLevel,
-    count_levels,
-    key_of,
-)
+from neuromap_pyg._coarsening.hierarchy import StoredLevel, count_levels, key_of
 from neuromap_pyg._coarsening.levels import find_levels
 from neuromap_pyg._graph.checks import check_positive
 from neuromap_pyg._graph.convert import links_of_data
@@ -23,9 +20,9 @@ class AddCommunityHierarchy(GraphTransform):
     """Store modules with a short `codelength <https://arxiv.org/abs/0707.0609>`__, for pooling.
 
     `HierarchyPooling` and `HierarchyConv` read them. Level 0 holds the modules of the graph, and
-    each further level the modules of the graph of modules before it. Every module is connected, and
-    a level has fewer nodes than the one before until each component is one node. The search follows
-    weights and direction, ignores features and self-loops, and runs on the CPU.
+    each further level the modules of the graph of modules before it. Every module is connected. The
+    search follows weights and direction, and runs on the CPU. It ignores features, and self-loops
+    too, so that each level pools further.
 
     It adds `community_id_0` [N], each node's module within its own graph, and further keys that
     start with `community_`. Apply it after any transform that changes nodes, links or weights.
@@ -56,9 +53,12 @@ class AddCommunityHierarchy(GraphTransform):
         found = find_levels(links, self.num_levels, self.markov_time)
         for level, of_graphs in enumerate(found):
             for field, parts in zip(StoredLevel._fields, zip(*of_graphs, strict=True), strict=True):
-                value = parts[0] if len(parts) == 1 else torch.cat(parts)
-                data[key_of(field, level)] = value.to(links.edge_index.device)
-                if isinstance(data, Batch):
-                    lengths = torch.tensor([len(part) for part in parts])
-                    record_slices(data, key_of(field, level), torch.repeat_interleave(lengths))
+                _store(data, key_of(field, level), parts, links.edge_index.device)
         return data
+
+
+def _store(data: Data, key: str, of_graphs: tuple[Tensor, ...], device: torch.device) -> None:
+    data[key] = torch.cat(of_graphs).to(device)
+    if isinstance(data, Batch):
+        lengths = torch.tensor([len(part) for part in of_graphs])
+        record_slices(data, key, torch.repeat_interleave(lengths))
