@@ -13,7 +13,8 @@ import numpy as np
 from neuromap_pyg._kernels.runtime.private.bare_kernel import bare_kernel
 from neuromap_pyg._kernels.runtime.threads import kernel, run_ranges, split_rows
 from neuromap_pyg._kernels.sparse.weights import weight_at
-from neuromap_pyg._search.modules import jumps_between, module_cost, xlogx
+from neuromap_pyg._search.logarithm import x_log_x
+from neuromap_pyg._search.modules import jumps_between, module_cost
 from neuromap_pyg.functional._flow import IN, NODE, OUT, SOURCE, TARGET
 
 # Not in the order of the search's records, which Numba would take for a subtype, and warn.
@@ -196,9 +197,9 @@ def _sweep(
     """`_move`, which writes all but `links` and `nodes`. `near` lists a node's own module first."""
     index_rate = 0.0
     for label in range(len(modules)):
-        costs[label] = _cost(modules[label])
+        costs[label] = module_cost(modules[label])
         index_rate += modules[label].enter
-    index_cost, has_moved = xlogx(index_rate), False
+    index_cost, has_moved = x_log_x(index_rate), False
     for _ in range(_MAX_SWEEPS):
         is_settled = True
         for i in range(len(nodes)):
@@ -215,14 +216,14 @@ def _sweep(
 
             inside = near.flow[0] + jumps_between(node, modules[home]) - jumps_between(node, node)
             rest = _added(modules[home], node, inside, -1.0)
-            rest_cost = _cost(rest)
+            rest_cost = module_cost(rest)
             leaving = rest_cost - costs[home] - index_cost + near.toll[0]
             choice, lowest, joined, new_costs = home, 0.0, 0.0, (0.0, 0.0)
             for entry in range(1, count):
                 label = near.col[entry]
                 link = near.flow[entry] + jumps_between(node, modules[label])
-                union_cost = _cost(_added(modules[label], node, link, 1.0))
-                new_index_cost = xlogx(index_rate + inside - link)
+                union_cost = module_cost(_added(modules[label], node, link, 1.0))
+                new_index_cost = x_log_x(index_rate + inside - link)
                 change = leaving + union_cost - costs[label] + new_index_cost - near.toll[entry]
                 if change < lowest - _TIE * (node.exit + node.enter):
                     choice, lowest, joined = label, change, link
@@ -289,7 +290,7 @@ def _cheapest_merges(links: _Links, modules: np.ndarray) -> tuple[np.ndarray, np
             link = links.flow[entry] + jumps_between(module, other)
             change = module_cost(_added(module, other, link, 1.0)) - links.toll[entry]
             change -= module_cost(module) + module_cost(other)
-            change += xlogx(index_rate - link) - xlogx(index_rate)
+            change += x_log_x(index_rate - link) - x_log_x(index_rate)
             ties = round(change / total * len(modules) / _TIE)
             if ties < rise[i]:
                 partner[i], rise[i] = links.col[entry], ties
@@ -363,12 +364,6 @@ def _sum_modules(links: _Links, nodes: np.ndarray, labels: np.ndarray, count: in
             inside += (labels[links.col[entry]] == labels[i]) * links.flow[entry] / 2
         _store(module, _added(module, node, inside, 1.0))
     return modules
-
-
-@kernel
-def _cost(module: Any) -> float:
-    """An empty module spares its logarithms."""
-    return module_cost(module) if module.flow != 0 or module.exit != 0 else 0.0
 
 
 @kernel

@@ -163,5 +163,18 @@ def _members(
 
 
 def _linked_pairs(ptr: np.ndarray, col: np.ndarray, of_node: np.ndarray, count: int) -> np.ndarray:
-    keys = np.sort(of_node.repeat(np.diff(ptr)) * count + of_node.take(col))
+    keys = np.sort(_pair_keys(ptr, col, of_node, count))
     return np.stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], count))
+
+
+@kernel
+def _pair_keys(ptr: np.ndarray, col: np.ndarray, of_node: np.ndarray, count: int) -> np.ndarray:
+    """The clusters at the ends of each link as one number, with most repeats left out."""
+    keys, size, last_source = np.empty(len(col), np.int64), 0, np.full(count, -1)
+    for i, source in enumerate(of_node):
+        for entry in range(ptr[i], ptr[i + 1]):
+            target = of_node[col[entry]]
+            keys[size] = source * count + target
+            size += last_source[target] != source
+            last_source[target] = source
+    return keys[:size]

@@ -14,15 +14,13 @@ from neuromap_pyg._search.tree import best_tree
 from neuromap_pyg._search.two_level import TwoLevelSearch
 from neuromap_pyg.functional._flow import Flow
 
-TOLERANCE = 1e-3
-
 
 def search_modules(
     flow: Flow,
     labels: Tensor | None = None,
     *,
     trials: int = 1,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
     seed: int = 0,
 ) -> Tensor:
     """`MapEquationSearch` for the `map equation <https://arxiv.org/abs/0707.0609>`__ of a flow.
@@ -51,7 +49,7 @@ def search_hierarchy(
     labels: Tensor | None = None,
     *,
     trials: int = 1,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
     seed: int = 0,
 ) -> list[Tensor]:
     """As `search_modules`, but for `modules within modules <https://arxiv.org/abs/1010.0431>`__.
@@ -75,19 +73,38 @@ def search_hierarchy(
 
 
 def search_levels(
-    flow: Flow, labels: Tensor | None, trials: int, tolerance: float, seed: int, *, hierarchy: bool
+    flow: Flow,
+    labels: Tensor | None,
+    trials: int,
+    tolerance: float | None,
+    seed: int,
+    *,
+    hierarchy: bool,
 ) -> tuple[list[Tensor], float]:
     """The best trial's levels, and its codelength summed over the graphs."""
     if not isinstance(flow, Flow):
         raise TypeError(f"flow must come from compute_flow, but is a {type(flow).__name__}")
-    if not 0 <= tolerance < math.inf:
+    if tolerance is not None and not 0 <= tolerance < math.inf:
         raise ValueError(f"tolerance must be finite and non-negative, not {tolerance!r}")
     trials, seed, device = check_positive(trials, "trials"), check_seed(seed), flow.device
     flow = flow if device.type == "cpu" else flow.to("cpu")
     start = None if labels is None else _checked_start(labels, flow)
     if flow.num_nodes == 0:
         return [torch.empty(0, dtype=torch.long, device=device)], 0.0
-    leaves = Level.of_flow(flow)
+    cost, levels = best_trial(Level.of_flow(flow), trials, seed, tolerance, start, hierarchy)
+    bits = max(float(cost) / math.log(2) + float(array(flow.node_entropy).sum()), 0.0)
+    return [torch.from_numpy(level).to(device) for level in levels], bits
+
+
+def best_trial(
+    leaves: Level,
+    trials: int,
+    seed: int,
+    tolerance: float | None = None,
+    start: np.ndarray | None = None,
+    hierarchy: bool = False,
+) -> tuple[float, list[np.ndarray]]:
+    """Its cost and its levels."""
 
     def run_trial(trial: int, _: int) -> tuple[float, list[np.ndarray]]:
         search = TwoLevelSearch(random.Random(trial << 32 | seed), tolerance)
@@ -97,9 +114,7 @@ def search_levels(
         tree = best_tree(search, leaves, compact(found.labels))
         return tree.cost, tree.parents
 
-    cost, levels = min(run_ranges(run_trial, list(range(trials + 1))), key=lambda run: run[0])
-    bits = max(float(cost) / math.log(2) + float(array(flow.node_entropy).sum()), 0.0)
-    return [torch.from_numpy(level).to(device) for level in levels], bits
+    return min(run_ranges(run_trial, list(range(trials + 1))), key=lambda run: run[0])
 
 
 def _checked_start(labels: Tensor, flow: Flow) -> np.ndarray:

@@ -62,12 +62,12 @@ def never(*arguments):
     return False
 
 
-def regions_alone(leaves, modules, rng):
-    return [scales._regions(leaves, modules, rng)]
+def regions_alone(modules):
+    return [modules.relabeled(scales._regions(modules))]
 
 
-def one_region(leaves, modules, rng):
-    return np.zeros(len(leaves), np.int64)
+def one_region(modules):
+    return np.zeros_like(modules.labels)
 
 
 def only(weight):
@@ -95,7 +95,7 @@ def stages():
         (
             "No codes of groups",
             LINKS[1:],
-            patch.object(link_candidates, "groupings", lambda *_: []),
+            patch.object(link_candidates.Modules, "groupings", lambda *_: []),
         ),
         ("No training of the head", SETTINGS[1:], patch.object(trainer, "_round", untrained)),
         ("No bias in the last round", SETTINGS[1::2], constants(max_bias=0.0)),

@@ -1,5 +1,6 @@
 """Register primitives as `torch.ops.neuromap_pyg.*`, which `torch.compile` leaves whole."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -25,14 +26,20 @@ def define_op(
     """
     _library.define(name + torch.library.infer_schema(values, mutates_args=()))
     _library.impl(name, torch.compiler.disable(values), "CompositeExplicitAutograd")
+    _library.impl(name, shapes, "Meta")  # `register_fake` would search every module for its caller
     op = getattr(torch.ops.neuromap_pyg, name).default
-    torch.library.register_fake(op, shapes, lib=_library)
+
+    def forward(*args: Any) -> Any:
+        return op(*args)
+
+    # Autograd asks for the signature at every call, and working it out is slow.
+    forward.__signature__ = inspect.signature(forward)  # type: ignore[attr-defined]
 
     def refuse(ctx: Any, *grads: Any) -> None:
         raise RuntimeError(f"neuromap_pyg::{name} has no derivative")
 
     methods = {
-        "forward": staticmethod(lambda *args: op(*args)),
+        "forward": staticmethod(forward),
         "setup_context": staticmethod(save or (lambda ctx, inputs, output: None)),
         "backward": staticmethod(backward or refuse),
     }

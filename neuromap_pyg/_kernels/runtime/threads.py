@@ -4,12 +4,16 @@ Numba's own `parallel=True` is not used: its OpenMP layer does not survive the f
 `DataLoader` worker, and it takes several times longer to compile.
 """
 
+import inspect
 import math
 import os
+import sys
+import threading
+import zlib
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -26,16 +30,30 @@ from neuromap_pyg._kernels.runtime.resources import cpu_limit
 _MIN_RANGE_WORK = 1 << 19
 _MAX_RANGES = 64
 
+_thread = threading.local()
+
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """`numba.njit` without the GIL, and cached where Numba finds a folder that it may write to."""
     if function is None:
         return partial(kernel, **options)
+    # Numba names its cache files by this. It would otherwise keep code whose callees in other files
+    # have changed, and fail on argument types that have moved.
+    function.__qualname__ += f"_{_source_stamp(function.__module__):08x}"
     jit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
     try:
         return jit(cache=not _would_cache_under_tilde(function))
     except RuntimeError:
         return jit(cache=False)
+
+
+@cache
+def _source_stamp(name: str) -> int:
+    """A checksum of a module, and of all in its package that it imports functions or types from."""
+    module, package = sys.modules[name], name.partition(".")[0]
+    homes = {getattr(item, "__module__", None) or name for item in vars(module).values()} - {name}
+    stamps = [_source_stamp(home) for home in sorted(homes) if home.startswith(f"{package}.")]
+    return zlib.crc32(Path(inspect.getfile(module)).read_bytes() + repr(stamps).encode())
 
 
 def _would_cache_under_tilde(function: Callable[..., Any]) -> bool:
@@ -78,7 +96,7 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
     The ranges must not wait for each other, and `function` must not call torch.
     """
     ranges = list(pairwise(bounds))
-    num_threads = min(torch.get_num_threads(), cpu_limit(), len(ranges)) if len(ranges) > 1 else 1
+    num_threads = count_threads(len(ranges))
     if num_threads < 2:
         return [function(start, stop, *args) for start, stop in ranges]
     results: list[Any] = [None] * len(ranges)
@@ -86,12 +104,14 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
     pending = enumerate(ranges)
 
     def drain() -> None:
+        _thread.is_sharing = True
         try:
             for index, (start, stop) in pending:
                 results[index] = function(start, stop, *args)
         except BaseException as error:  # nothing, not even Ctrl-C, passes through a C caller
             errors.append(error)
             deque(pending, maxlen=0)
+        _thread.is_sharing = False
 
     if has_torch_threads():
         run_on_torch_threads(drain, num_threads)
@@ -103,6 +123,13 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
     if errors:
         raise errors[0]
     return results
+
+
+def count_threads(num_tasks: int) -> int:
+    """One inside a range, since the others are busy with theirs."""
+    if num_tasks < 2 or getattr(_thread, "is_sharing", False):
+        return 1
+    return min(torch.get_num_threads(), cpu_limit(), num_tasks)
 
 
 def _count_ranges(work: int) -> int:
