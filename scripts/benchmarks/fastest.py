@@ -1,9 +1,9 @@
 """The search and the default on links beside NetworKit, on all threads.
 
-    python scripts/benchmarks/fastest.py [search] [default] [serial] [GRAPH ...]
+    python scripts/benchmarks/fastest.py [search] [default] [cores] [GRAPH ...]
 
-Our times run from `edge_index` to labels; NetworKit gets its graph ready-made. `serial` gives the
-share of a fit at a million nodes that does not shrink with more threads.
+Our times run from `edge_index` to labels; NetworKit gets its graph ready-made. `cores` times a
+million nodes on 1, 2, 4, ... threads.
 """
 
 import sys
@@ -51,9 +51,13 @@ def graphs(names: list[str]) -> Iterator[tuple[str, Data, networkit.Graph]]:
     for name in names:
         if (data := GRAPHS[name]()) is not None:
             links = to_undirected(data.edge_index[:, data.edge_index[0] != data.edge_index[1]])
-            row, col = links[:, links[0] < links[1]].contiguous().numpy()
-            ready = networkit.GraphFromCoo((row, col), n=data.num_nodes)
-            yield name, Data(edge_index=links, num_nodes=data.num_nodes), ready
+            data = Data(edge_index=links, num_nodes=data.num_nodes)
+            yield name, data, ready_made(data)
+
+
+def ready_made(data: Data) -> networkit.Graph:
+    row, col = data.edge_index[:, data.edge_index[0] < data.edge_index[1]].contiguous().numpy()
+    return networkit.GraphFromCoo((row, col), n=data.num_nodes)
 
 
 def by_networkit(method: type, graph: networkit.Graph) -> Callable[[], list[int]]:
@@ -97,23 +101,28 @@ def default(names: list[str]) -> None:
         table.row(name, duration(peer), *cells)
 
 
-def serial(names: list[str]) -> None:
-    """By Amdahl's law, from the times on one thread and on all."""
-    data, threads = lfr(1_000_000), torch.get_num_threads()
-
-    def fit_on(count: int, method: MapEquationSearch | Neuromap) -> None:
-        torch.set_num_threads(count)
-        method.fit(data)
-
-    table = Table("Method", "One thread", f"{threads} threads", "Serial share")
-    for method in MapEquationSearch(), Neuromap():
-        one, many = seconds(partial(fit_on, 1, method), partial(fit_on, threads, method))
-        share = (many / one - 1 / threads) / (1 - 1 / threads)
-        table.row(method, duration(one), duration(many), f"{share:.0%}")
+def cores(names: list[str]) -> None:
+    """The serial share follows by Amdahl's law from the time on one thread."""
+    data = lfr(1_000_000)
+    plm = by_networkit(networkit.community.PLM, ready_made(data))
+    jobs = partial(MapEquationSearch().fit, data), partial(Neuromap(device="cpu").fit, data), plm
+    table = Table("Threads", "Search", "Serial share", "`Neuromap()`", "Serial share", "PLM")
+    most = torch.get_num_threads()
+    for threads in (2**power for power in range(most.bit_length())):
+        torch.set_num_threads(threads)
+        networkit.setNumberOfThreads(threads)
+        times = seconds(*jobs)
+        if threads == 1:
+            alone, shares = times, ["", "", ""]
+        else:
+            pairs = zip(times, alone, strict=True)
+            shares = [f"{(threads * many / one - 1) / (threads - 1):.0%}" for many, one in pairs]
+        search, default, peer = map(duration, times)
+        table.row(threads, search, shares[0], default, shares[1], peer)
 
 
 def main() -> None:
-    parts = [part for part in (search, default, serial) if part.__name__ in sys.argv]
+    parts = [part for part in (search, default, cores) if part.__name__ in sys.argv]
     for part in parts or (search, default):
         part([name for name in GRAPHS if name in sys.argv] or list(GRAPHS))
 
