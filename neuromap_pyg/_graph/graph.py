@@ -135,7 +135,7 @@ class Graph:
 
     def with_symmetric_links(self, links: Csr) -> "Graph":
         """These nodes with other links, which run both ways."""
-        return self if links is self.outgoing else replace(self, outgoing=links)
+        return self if links is self.outgoing else replace(self, outgoing=links.known_symmetric())
 
     def subgraph(self, kept: Tensor) -> "Graph":
         """The graph among the nodes where `kept` [N] is true, numbered anew."""

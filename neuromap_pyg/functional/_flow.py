@@ -242,8 +242,7 @@ def _assemble(graph: Graph, walk: Walk) -> Flow:
         first_nodes = graph.node_ptr[:-1].clamp_max(graph.num_nodes - 1)
         unit = 2 * factor.index_select(0, first_nodes)
     else:
-        per_link = torch.repeat_interleave(factor, links.ptr.diff(), output_size=links.num_entries)
-        links = _scaled(links, per_link)
+        links = _scaled(links, factor.index_select(0, links.rows()))
         if undirected:
             unit = 2 * unit
         else:
@@ -282,7 +281,7 @@ def _arriving(graph: Graph, link_factor: Tensor) -> Tensor:
 
 
 def _scaled(links: Csr, per_link: Tensor) -> Csr:
-    return links.with_weight(per_link if links.weight is None else per_link * links.weight)
+    return links.with_weight(per_link if links.weight is None else per_link.mul_(links.weight))
 
 
 def _shares(graph: Graph, values: Tensor) -> Tensor:

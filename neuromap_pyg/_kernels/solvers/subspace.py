@@ -6,6 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from neuromap_pyg._kernels.runtime.arrays import row_blocks
+from neuromap_pyg._kernels.runtime.private.huge_pages import new_matrix
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.spmm import spmm
 
@@ -16,6 +18,7 @@ _MAX_DEGREE = 60
 # How much a filter may favour one direction of the block over another and leave float32 digits.
 _MAX_GAIN = 3e4
 _TOLERANCE, _ROUNDING = 3e-3, 2e-6
+_WELL_CONDITIONED = 10
 
 
 def random_block(size: int, width: int, seed: int) -> Tensor:
@@ -72,15 +75,18 @@ def subspace_iteration(
     block = random_block(size, width, seed).to(device)
     products = 0
     while True:
-        block = torch.linalg.qr(block).Q.contiguous()
+        block = orthonormal(block)
         image = product(block)
         values, rotation = torch.linalg.eigh((block.T @ image).double())
         values, rotation = values.flip(0).float(), rotation.flip(1).float()
-        block, image = block @ rotation, image @ rotation
-        residual = (image[:, :count] - block[:, :count] * values[:count]).norm(dim=0).max()
+        block = _times(block, rotation)
+        if width == size or products >= max_products:
+            return values[:count], block[:, :count]
+        residuals = _times(image, rotation).addcmul_(block, values, value=-1)
+        squares = torch.stack([part.square().sum(0) for part in row_blocks(residuals, width)])
+        residual = squares.sum(0)[:count].max().sqrt()
         top, cut, error = torch.stack([values[0], values[-1], residual]).tolist()
-        settled = error <= max(_TOLERANCE * (top - cut), _ROUNDING)
-        if settled or width == size or products >= max_products:
+        if error <= max(_TOLERANCE * (top - cut), _ROUNDING):
             return values[:count], block[:, :count]
 
         # The polynomial stays within ±1 on [floor, cut], and grows fastest above it.
@@ -90,8 +96,30 @@ def subspace_iteration(
         degree = max(
             1, min(int(math.acosh(_MAX_GAIN) / growth), _MAX_DEGREE, max_products - products)
         )
-        previous, block = block, (image - middle * block) / radius
-        for _ in range(degree - 1):
+        previous, block = block, residuals.addcmul_(block, values - middle).div_(radius)
+        for order in range(1, degree):
             step = product(block).sub_(block, alpha=middle)
-            previous, block = block, previous.neg_().add_(step, alpha=2 / radius)
+            # The terms take the signs + + − − in turn, which spares a pass to negate `previous`.
+            previous, block = block, previous.add_(step, alpha=(-1) ** order * 2 / radius)
         products += degree
+
+
+def orthonormal(block: Tensor) -> Tensor:
+    """A basis of the columns of a float32 `block`, by Cholesky QR where they are independent.
+
+    A pass loses as many digits as the columns' condition has, so it is repeated where that is high.
+    """
+    for _ in range(2):
+        parts = (part.double() for part in row_blocks(block, block.size(1)))
+        gram = torch.stack([part.T @ part for part in parts]).sum(0).cpu()
+        factor, failed = torch.linalg.cholesky_ex(gram, upper=True)
+        if failed:
+            break
+        block = _times(block, factor.inverse().to(block))
+        if torch.linalg.cond(factor / gram.diagonal().sqrt()) < _WELL_CONDITIONED:
+            return block
+    return torch.linalg.qr(block).Q.contiguous()
+
+
+def _times(block: Tensor, square: Tensor) -> Tensor:
+    return torch.mm(block, square, out=new_matrix(block, *block.shape))

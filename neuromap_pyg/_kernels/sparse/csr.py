@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._kernels.runtime.arrays import run_sums, spread
-from neuromap_pyg._kernels.runtime.threads import array
+from neuromap_pyg._kernels.runtime.threads import array, kernel, run_ranges, split_rows
 from neuromap_pyg._kernels.sparse import csr_build
 from neuromap_pyg._kernels.sparse.weights import kernel_weights
 
@@ -82,7 +82,11 @@ class Csr:
             return self.ptr.diff().double()
         if self.num_entries == 0:
             return torch.zeros(self.num_rows, dtype=torch.float64, device=self.device)
-        return run_sums(self.weight.double(), self.ptr.diff())
+        if not self.ptr.is_cpu or self.weight.requires_grad:
+            return run_sums(self.weight.double(), self.ptr.diff())
+        ptr, out = array(self.ptr), np.empty(self.num_rows)
+        run_ranges(_sum_rows, split_rows(ptr), ptr, array(self.weight), out)
+        return torch.from_numpy(out)
 
     @cached_property
     def is_symmetric(self) -> bool:
@@ -91,6 +95,11 @@ class Csr:
         if self.ptr.is_cpu:
             return csr_build.mirrors_itself(*self.pattern, kernel_weights(self.weight))
         return self.equals(self.transposed)
+
+    def known_symmetric(self) -> "Csr":
+        """This matrix, which the caller has built to be symmetric, spared the check."""
+        vars(self)["is_symmetric"] = True
+        return self
 
     def equals(self, other: "Csr") -> bool:
         if not (torch.equal(self.ptr, other.ptr) and torch.equal(self.col, other.col)):
@@ -164,3 +173,12 @@ class Csr:
         parts = self.values(torch.float64), self.col, self.ptr
         shape = self.num_rows, self.num_cols
         return csr_matrix(tuple(array(part.cpu()) for part in parts), shape=shape, copy=True)
+
+
+@kernel
+def _sum_rows(start: int, stop: int, ptr: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
+    for row in range(start, stop):
+        total = 0.0
+        for entry in range(np.uint64(ptr[row]), np.uint64(ptr[row + 1])):
+            total += weight[entry]
+        out[row] = total

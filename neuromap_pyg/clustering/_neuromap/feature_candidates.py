@@ -63,7 +63,7 @@ class FeatureSource:
             averaged = light()
             if self.judge.on_links(averaged) > _CLEAR_LINKS:
                 return averaged
-            return select([full(), averaged], self.judge.agreement)
+            return select([full(), averaged], self.judge.information)
         with_steps = full()
         if not self.job.is_small or self.judge.on_features(with_steps) > CLEAN:
             return with_steps

@@ -9,6 +9,7 @@ from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.embedding.feature_steps import neighbor_links
 from neuromap_pyg.clustering._neuromap.select import Candidate, assortativity_on, modularity_on
+from neuromap_pyg.functional._modularity import cluster_weights, modularity
 
 MIN_RICH_CHANNELS = 16
 CLEAN = 0.7  # an agreement with the features that leaves no doubt
@@ -39,6 +40,14 @@ class Judge(NamedTuple):
 
     def agreement(self, candidate: Candidate) -> float:
         return self.on_links(candidate) + self.on_features(candidate) / 2
+
+    def information(self, candidate: Candidate) -> float:
+        """Like `agreement`, but a cluster counts for more the less chance would keep inside it.
+
+        Halves of a single Gaussian are assortative on its neighbours, and tell next to nothing.
+        """
+        on_features = _surprise(self.neighbors, candidate.labels[self.sample])
+        return _surprise(self.graph, candidate.labels) + on_features / 2
 
     def doubts(self, together: Candidate) -> bool:
         """Whether the links alone may do better, and so are worth a search on a large graph."""
@@ -74,6 +83,16 @@ class Judge(NamedTuple):
         residual = self.rows - (sums / sizes.unsqueeze(1))[member]
         within = residual.square().sum() / (len(self.rows) - len(sizes))
         return float(1 - within / self.rows.var(0).sum())
+
+
+def _surprise(graph: Graph, labels: Tensor) -> float:
+    """Nats per link: the divergence from chance of the share that stays inside the clusters."""
+    weights = cluster_weights(graph, labels)
+    inside, excess = modularity(weights, resolution=0), modularity(weights)
+    if excess <= 1e-9:
+        return 0.0
+    seen, expected = (torch.stack([p, 1 - p]).clamp_min(1e-12) for p in (inside, inside - excess))
+    return float(seen @ (seen / expected).log())
 
 
 def _concentration(candidate: Candidate) -> float:
