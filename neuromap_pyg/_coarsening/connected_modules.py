@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuromap_pyg._kernels.runtime.private.bare_kernel import bare_kernel
+from neuromap_pyg._kernels.runtime.private.subroutine import subroutine
 from neuromap_pyg._kernels.runtime.threads import kernel, run_ranges, split_rows
 from neuromap_pyg._kernels.sparse.weights import weight_at
 from neuromap_pyg._search.logarithm import x_log_x
@@ -183,7 +183,7 @@ def _move(links: _Links, nodes: np.ndarray, labels: np.ndarray) -> bool:
     return _sweep(links, nodes, labels, modules, np.empty(len(nodes)), near, place, is_awake)
 
 
-@bare_kernel
+@subroutine
 def _sweep(
     links: _Links,
     nodes: np.ndarray,
@@ -317,7 +317,7 @@ def _contract(links: _Links, nodes: np.ndarray, labels: np.ndarray) -> tuple[_Li
     return coarse, _sum_modules(links, nodes, labels, count)
 
 
-@bare_kernel
+@subroutine
 def _link_modules(
     links: _Links,
     labels: np.ndarray,

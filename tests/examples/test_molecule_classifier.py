@@ -1,4 +1,5 @@
 import runpy
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ SCRIPT = Path(__file__).parents[2] / "examples" / "molecule_classifier.py"
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     """Made-up rings in OGB's layout, whose class shows in their bonds alone."""
+    if find_spec("ogb") is None:
+        pytest.skip("needs ogb")
     root, rng = tmp_path_factory.mktemp("data"), np.random.default_rng(0)
     sizes, labels = rng.integers(8, 20, 96), np.arange(96) % 2
     tables = {

@@ -23,7 +23,8 @@ def test_a_batch_with_a_factor_for_each_graph(device, backend, dtype, tolerance,
     graphs = [random_graph(seed, 30) for seed in range(2)]
     edge_index = torch.cat([graphs[0][0], graphs[1][0] + 30], 1)
     weight = torch.cat([weight for _, weight in graphs]).double()
-    flow = compute_flow(edge_index, weight, batch=torch.arange(60) // 30, recorded=recorded)
+    batch = torch.arange(60, device=device) // 30
+    flow = compute_flow(edge_index.to(device), weight.to(device), batch=batch, recorded=recorded)
     flow, factors = flow.to(device, dtype), torch.tensor([-1.7, 0.4], dtype=torch.float64)
     logits = random_logits(60, width, dtype=dtype).requires_grad_()
     flows = [dense_flow(dense_adjacency(*graph, 30), recorded=recorded) for graph in graphs]
@@ -41,7 +42,8 @@ def test_a_batch_with_a_factor_for_each_graph(device, backend, dtype, tolerance,
 def test_a_nan_among_the_logits_reaches_the_loss(device, backend):
     logits = random_logits(30, 5).to(device)
     logits[7, 2] = torch.nan
-    flow = compute_flow(*random_graph(0, 30), 30).to(device, torch.float32)
+    edge_index, weight = (part.to(device) for part in random_graph(0, 30))
+    flow = compute_flow(edge_index, weight, 30).to(device, torch.float32)
     assert codelength(flow, logits, from_logits=True).isnan()
 
 

@@ -45,7 +45,7 @@ def _bits_and_gradient(
     backend = backend_for(sums)
     if backend == "numba":
         return two_level_numba.bits_and_gradient(sums, to_words, node_entropy, dtype)
-    if backend == "triton" and sums.size(2) <= cluster_sums.MAX_TRITON_CLUSTERS:
+    if backend == "triton" and 0 < sums.size(2) <= cluster_sums.MAX_TRITON_CLUSTERS:
         from neuromap_pyg._kernels.map_equation import two_level_triton
 
         return two_level_triton.bits_and_gradient(sums, to_words, node_entropy, dtype)

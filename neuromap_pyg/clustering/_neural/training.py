@@ -60,7 +60,7 @@ class Schedule:
     generator: torch.Generator = field(default_factory=torch.Generator)
 
 
-def to_settings(kind: type[Settings], value: Any, name: str) -> Settings:
+def to_settings[Settings](kind: type[Settings], value: Any, name: str) -> Settings:
     """The dataclass `kind` from itself, a mapping of its fields or `None`."""
     if isinstance(value, kind):
         return value

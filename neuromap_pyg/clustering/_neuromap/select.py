@@ -43,7 +43,7 @@ class Candidate:
         return int(self.labels.max()) + 1
 
 
-def select(
+def select[Option](
     options: Sequence[Option],
     score: Callable[[Option], float],
     tolerance: float = CONSTANTS.tolerance,
