@@ -22,7 +22,7 @@ from . import job
 from .arguments import for_hydra
 from .store import Store
 
-OmegaConf.register_new_resolver("neuromap_pyg.expanduser", os.path.expanduser, replace=True)
+OmegaConf.register_resolver("neuromap_pyg.expanduser", os.path.expanduser, replace=True)
 
 
 def main() -> None:
@@ -44,7 +44,8 @@ def main() -> None:
         TemporaryDirectory() as scratch,
     ):
         sys.argv[1:] = for_hydra(sys.argv[1:], scratch)
-        hydra.main("pkg://neuromap_pyg.configs", "config", version_base="1.3")(run_job)()
+        callback = f"{__name__}.{SweepReport.__name__}"
+        hydra.main("pkg://neuromap_pyg.configs", "config", execution_whitelist=callback)(run_job)()
 
 
 class SweepReport(Callback):
@@ -57,6 +58,8 @@ class SweepReport(Callback):
         Store(path.parent).unfinished_list.unlink(missing_ok=True)
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
+        if sys.exception():  # Hydra calls this on its way out of a failed sweep too
+            return
         store = Store(Path(config.hydra.sweep.dir))
         if status := job.report_on_folder(store, config, store.unfinished()):
             sys.exit(status)

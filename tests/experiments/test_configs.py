@@ -21,7 +21,7 @@ def names(group):
 
 
 def cells(*overrides):
-    with hydra.initialize_config_module("neuromap_pyg.configs", version_base="1.3"):
+    with hydra.initialize_config_module("neuromap_pyg.configs"):
         arguments = [as_override(text) for text in ["device=cpu", "pictures=false", *overrides]]
         config = hydra.compose("config", arguments)
         return plan(config, dict(text.split("=", 1) for text in overrides), [])
@@ -104,7 +104,7 @@ def test_the_same_config_gives_the_same_scores():
 
 def test_the_slurm_config_composes():
     pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
-    with hydra.initialize_config_module("neuromap_pyg.configs", version_base="1.3"):
+    with hydra.initialize_config_module("neuromap_pyg.configs"):
         config = hydra.compose("config", ["hydra/launcher=slurm"], return_hydra_config=True)
     assert config.hydra.launcher._target_.endswith("SlurmLauncher")
     assert config.hydra.launcher.gpus_per_node == 1

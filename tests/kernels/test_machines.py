@@ -1,7 +1,7 @@
 """Containers without a writable cache folder or a C compiler."""
 
+import importlib
 import os
-import runpy
 import subprocess
 import sys
 import sysconfig
@@ -38,8 +38,11 @@ def test_a_user_without_a_home_gets_no_folder_named_tilde(writable, tmp_path, mo
     monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
     if not writable:
         (tmp_path / "__pycache__").touch()
-    (tmp_path / "script.py").write_text("def twice(x): return 2 * x")
-    twice = kernel(runpy.run_path(str(tmp_path / "script.py"))["twice"])
+    name = f"script_{writable}"
+    (tmp_path / f"{name}.py").write_text("def twice(x): return 2 * x")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.syspath_prepend(tmp_path)
+    twice = kernel(importlib.import_module(name).twice)
     assert twice.stats.cache_path == (str(tmp_path / "__pycache__") if writable else None)
     assert not (tmp_path / "~").exists()
 

@@ -47,7 +47,7 @@ def read_matrix_market(path: Path, text: bytes, options: Options) -> Links:
     stored = symmetry if layout == "array" else "general"  # links stay as they are listed
     content = f"%%MatrixMarket matrix {layout} {field} {stored}".encode() + body
     try:
-        matrix = scipy.sparse.coo_array(mmread(io.BytesIO(content)))
+        matrix = scipy.sparse.coo_array(mmread(io.BytesIO(content), spmatrix=False))
     except (ValueError, OverflowError, MemoryError) as error:
         raise GraphFileError(f"{path}: not valid Matrix Market: {error}") from None
 

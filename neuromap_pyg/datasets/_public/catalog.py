@@ -53,17 +53,17 @@ def load_dataset(
         folder = _family_root(root, ["ogb"], [*stems, *(f"{stem}_pyg" for stem in stems)])
         return load_ogb(name, folder, transform=transform, download=download)
     if key.startswith("tu/"):
-        entry = _Entry("tu", f"{name[3:]}/raw", partial(TUDataset, name=name[3:]))
+        family, marker, build = _Entry("tu", f"{name[3:]}/raw", partial(TUDataset, name=name[3:]))
     elif key in _CATALOG:
-        entry = _CATALOG[key]
+        family, marker, build = _CATALOG[key]
     else:
         raise ValueError(
             f"unknown data set {name!r}; choose from {', '.join(_CATALOG)}, an OGB name such as "
             "ogbn-arxiv, or a TU set such as tu/MUTAG"
         )
     # PyG's examples name the folder after the class.
-    folder = _family_root(root, [entry.family, entry.build.func.__name__], [entry.marker])
-    return entry.build(str(folder), transform=transform, download=download)
+    folder = _family_root(root, [family, build.func.__name__], [marker])
+    return build(str(folder), transform=transform, download=download)
 
 
 def load_graph(

@@ -5,6 +5,9 @@ Heavily mixed communities cost more bits than one module, or than fragments.
 
 from dataclasses import replace
 
+import numpy as np
+from torch import Tensor
+
 from neuromap_pyg._kernels.runtime.threads import array
 from neuromap_pyg._search.coarse_graph import Level
 from neuromap_pyg.clustering._neuromap.cluster_count import FEW
@@ -39,8 +42,13 @@ def best_of_rivals(walk: LinkWalk, found: Candidate) -> Candidate:
         # Faint blocks, as in a matrix of similarities, are no optimum at any Markov time.
         rival = Candidate(walk.tensor(evidence.labels), walk.job.markov_time)
     to_beat = _excess(walk, rival) if evidence.is_beyond_chance and not is_near_chance else 0.0
-    if _is_clear(walk, found) and _excess(walk, found) > max(to_beat, _NEGLIGIBLE):
-        return found
+    apart = found
+    if not _is_clear(walk, found) and _excess(walk, rival) < 0:
+        # Fragments of a large community can be just shorter than the whole, and hide a small one.
+        longer = walk.searched(walk.leaves.at_markov_time(CONSTANTS.margin))
+        apart = replace(longer, markov_time=CONSTANTS.margin)
+    if _is_clear(walk, apart) and _excess(walk, apart) > max(to_beat, _NEGLIGIBLE):
+        return apart
     return with_verdict(walk, rival if walk.modularity(rival) > _NEGLIGIBLE else found)
 
 
@@ -75,8 +83,7 @@ def _against_head(walk: LinkWalk, found: Candidate, is_near_chance: bool) -> Can
     # More clusters than a head affords here are small ones, which the search finds.
     cap = max(CONSTANTS.width, _MAX_HEAD_LOGITS // len(walk.leaves))
     head = walk.spectral(replace(walk.job, num_clusters=None, max_clusters=cap))
-    connected = pieces(array(head.labels.cpu()), walk.leaves.components())
-    head = replace(head, labels=walk.tensor(connected), scales=[])
+    head = replace(head, labels=_within_components(walk, head, found), scales=[])
     is_near_best = walk.modularity(head) > (1 - CONSTANTS.overfit) * walk.evidence.modularity
     has_collapsed = 2 * head.num_clusters < found.num_clusters
     # A few true blocks would not be weak, since chance gives few clusters little.
@@ -85,3 +92,11 @@ def _against_head(walk: LinkWalk, found: Candidate, is_near_chance: bool) -> Can
         return found
     # Near chance, the search owes much of its modularity to noise that a head cannot fit.
     return head if is_near_chance else select([found, head], walk.modularity)
+
+
+def _within_components(walk: LinkWalk, head: Candidate, found: Candidate) -> Tensor:
+    """The `head`'s clusters, but those `found` in components too small to show in eigenvectors."""
+    component = walk.leaves.components()
+    is_small = np.bincount(component)[component] * CONSTANTS.width < len(component)
+    labels = np.where(is_small, array(found.labels.cpu()), array(head.labels.cpu()))
+    return walk.tensor(pieces(labels, component))

@@ -110,7 +110,7 @@ class NodeTable:
         known = classes[self.nodes] >= 0
         pairs = set(zip(self.frame[column][known], classes[self.nodes][known], strict=True))
         is_one_to_one = len(pairs) == len(dict(pairs)) == len({label for _, label in pairs})
-        return is_one_to_one and len(pairs) < known.sum()  # distinct values match by chance
+        return is_one_to_one and len(pairs) < int(known.sum())  # distinct values match by chance
 
     def features(self, names: list[str], notes: list[str], classes: list[str | int]) -> np.ndarray:
         """float32 [N, F], without the columns whose names or positions are in `classes`."""
