@@ -28,6 +28,7 @@ class Adjacency(NamedTuple):
 class LinkCounts(NamedTuple):
     total: int
     most: int  #: in one row
+    unlinked: int  #: rows without any
 
 
 def adjacency(matrix: Csr, weight: np.ndarray) -> Adjacency:
@@ -43,11 +44,12 @@ def row_length(links: Adjacency, i: int) -> Any:
 
 @kernel
 def count_links(links: Adjacency) -> LinkCounts:
-    total = most = 0
+    total = most = unlinked = 0
     for i in range(len(links.start)):
         count = row_length(links, i)
         total, most = total + count, max(most, count)
-    return LinkCounts(total, most)
+        unlinked += count == 0
+    return LinkCounts(total, most, unlinked)
 
 
 @subroutine

@@ -11,7 +11,7 @@ from neuromap_pyg._graph.checks import check_positive, check_seed, is_integer
 from neuromap_pyg._kernels.runtime.threads import array, run_ranges
 from neuromap_pyg._search.coarse_graph import Level, compact
 from neuromap_pyg._search.tree import best_tree
-from neuromap_pyg._search.two_level import TwoLevelSearch
+from neuromap_pyg._search.two_level import TwoLevelSearch, is_large
 from neuromap_pyg.functional._flow import Flow
 
 
@@ -114,7 +114,11 @@ def best_trial(
         tree = best_tree(search, leaves, compact(found.labels))
         return tree.cost, tree.parents
 
-    return min(run_ranges(run_trial, list(range(trials + 1))), key=lambda run: run[0])
+    if is_large(leaves) and trials < torch.get_num_threads():  # then each uses all threads
+        runs = [run_trial(trial, trial + 1) for trial in range(trials)]
+    else:
+        runs = run_ranges(run_trial, list(range(trials + 1)))
+    return min(runs, key=lambda run: run[0])
 
 
 def _checked_start(labels: Tensor, flow: Flow) -> np.ndarray:

@@ -66,6 +66,14 @@ class Level:
     def link_counts(self) -> LinkCounts:
         return count_links(self.links)
 
+    def linked_among(self, count: int) -> int:
+        """Of `count` modules, those that can still merge: a node without links stays alone."""
+        return count - self.link_counts.unlinked
+
+    @property
+    def num_linked(self) -> int:
+        return self.linked_among(len(self))
+
     @cached_property
     def ranges(self) -> list[int]:
         """Of nodes, for the threads of a pass over all links."""

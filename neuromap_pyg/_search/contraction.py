@@ -30,7 +30,8 @@ def contract_links(links: Adjacency, parent: np.ndarray, count: int) -> Adjacenc
     room = np.zeros(count + 1, np.int64)
     np.minimum(np.diff(members.link_ptr), count).cumsum(out=room[1:])
     start, stop = np.empty((2, count), np.uint64)
-    coarse = Adjacency(start, stop, np.empty(room[-1] + 1, np.uint32), np.empty(room[-1] + 2))
+    weight = np.zeros(room[-1] + 2)  # in the gaps too, since callers scale it as a whole
+    coarse = Adjacency(start, stop, np.empty(room[-1] + 1, np.uint32), weight)
     bounds = split_rows(members.link_ptr, LINK_COST)
     run_ranges(_contract_rows, bounds, links, parent, members, room, coarse)
     return coarse

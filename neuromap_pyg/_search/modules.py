@@ -47,7 +47,7 @@ class Partition(NamedTuple):
         return self._replace(labels=_scatter(self.labels, parent, count))
 
     def overwrite(self, other: "Partition") -> None:
-        """Become `other`, which unites some of these modules, in rows that these had."""
+        """Of one module for each node: become `other`, in rows that these modules had."""
         row = np.empty(len(other.modules), np.uint32)
         row[other.labels] = self.labels
         used = other.used()

@@ -17,6 +17,8 @@ _LARGE = 25_000  # nodes
 # A contraction that keeps more than this share of the nodes is a hurried cycle's last.
 _MOST_KEPT = 0.8
 _MAX_CYCLES = 100
+# Parts are contracted only in modules of this size, and if they make this share of their joins.
+_LEAST_MEAN_SIZE, _LEAST_JOINS = 1.3, 0.1
 # Modules change in size too, which no link reports. So each cycle takes this share of a node's
 # exit and enter flow off its slack, and close calls are made again.
 _DRIFT = 0.15
@@ -49,6 +51,7 @@ class TwoLevelSearch:
             return self._divided(level, self._merged(level, self._improved(level, found, slack)))
         # Moves alone cannot undo a start that is much too coarse.
         pieces = self._agglomerated(level.within(start), level.singletons(), slack)
+        pieces = level.partition(pieces.labels)  # summed anew, as jumps cross the start's borders
         pieces = self._improved(level, pieces)
         found = better(level, pieces, level.partition(start))
         return self._merged(level, found if found is pieces else self._improved(level, found))
@@ -79,13 +82,16 @@ class TwoLevelSearch:
         return found
 
     def _merge_above(self, level: Level, partition: Partition, slack: np.ndarray) -> None:
-        """Contract and move for as long as that shrinks the level much; then try the unions."""
+        """Contract and move for as long as that shrinks the level much; then try the unions.
+
+        Writes `partition`, and the `slack` of the nodes that should be visited again.
+        """
         coarse, parent = level.contract(partition)
         above = partition.contracted(parent, len(coarse))
-        is_top = len(coarse) > _MOST_KEPT * len(level)
+        is_top = not _shrinks(level, len(coarse))
         if is_top:
             above.overwrite(self._unions(coarse))
-        if not is_top or above.num_modules() < _MOST_KEPT * len(coarse):
+        if not is_top or _shrinks(coarse, above.num_modules()):
             order, coarse_slack = light_first(coarse, self.rng), np.zeros(len(coarse))
             move_nodes(coarse, above, order, coarse_slack)
             self._merge_above(coarse, above, coarse_slack)
@@ -105,7 +111,7 @@ class TwoLevelSearch:
         slack = np.zeros(len(level)) if slack is None else slack
         drift = _drift(level)
         # In a dense graph parts keep most links, and level after level of them gains little.
-        budget = (level.link_counts.total + 8 * len(level)) * 3 // 4
+        budget = (level.link_counts.total + 8 * level.num_linked) * 3 // 4
         for _ in range(_MAX_CYCLES):
             slack -= drift
             before = partition.cost()
@@ -123,7 +129,7 @@ class TwoLevelSearch:
         freed = found.modules["flow"][found.labels] > _DOMINANT
         if not freed.any():
             return found
-        brief, slack = level.at_markov_time(_SHORT_TIME), np.where(freed, 0.0, 1e300)
+        brief, slack = level.at_markov_time(_SHORT_TIME), np.where(freed, 0.0, np.finfo(float).max)
         start = mixed(brief, found.labels, np.arange(len(level)), freed)
         pieces = self._agglomerated(brief, start, slack)
         divided = level.partition(pieces.labels)
@@ -186,7 +192,11 @@ class TwoLevelSearch:
 
 def is_large(level: Level) -> bool:
     """Whether its graphs are of a size at which the last tenths of a percent cost felt time."""
-    return len(level) >= _LARGE * len(level.group_exit)
+    return level.num_linked >= _LARGE * len(level.group_exit)
+
+
+def _shrinks(level: Level, num_modules: int) -> bool:
+    return level.linked_among(num_modules) < _MOST_KEPT * level.num_linked
 
 
 def _awake(nodes: np.ndarray) -> np.ndarray:
@@ -200,8 +210,9 @@ def _drift(level: Level) -> np.ndarray:
 
 def _parts(level: Level, partition: Partition, order: np.ndarray) -> Partition:
     """Linked parts of the modules, or the modules where parts would hardly shrink the level."""
-    count = partition.num_modules()
-    if len(level) <= 1.3 * count:
+    num_nodes, num_modules = level.num_linked, level.linked_among(partition.num_modules())
+    if num_nodes <= _LEAST_MEAN_SIZE * num_modules:
         return partition
     parts = linked_parts(level, partition.labels, order)
-    return parts if parts.num_modules() <= 0.1 * count + 0.9 * len(level) else partition
+    joins = len(level) - parts.num_modules()
+    return parts if joins >= _LEAST_JOINS * (num_nodes - num_modules) else partition

@@ -3,9 +3,10 @@
     python scripts/benchmarks/fastest.py [search] [default] [cores] [GRAPH ...]
 
 Our times run from `edge_index` to labels; NetworKit gets its graph ready-made. `cores` times a
-million nodes on 1, 2, 4, ... threads.
+million nodes on one thread, on some and on all.
 """
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -108,10 +109,10 @@ def cores(names: list[str]) -> None:
     jobs = partial(MapEquationSearch().fit, data), partial(Neuromap(device="cpu").fit, data), plm
     table = Table("Threads", "Search", "Serial share", "`Neuromap()`", "Serial share", "PLM")
     most = torch.get_num_threads()
-    for threads in (2**power for power in range(most.bit_length())):
+    for threads in sorted({1, math.isqrt(most), most}):
         torch.set_num_threads(threads)
         networkit.setNumberOfThreads(threads)
-        times = seconds(*jobs)
+        times = seconds(*jobs, min_rounds=2)
         if threads == 1:
             alone, shares = times, ["", "", ""]
         else:

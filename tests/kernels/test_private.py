@@ -30,20 +30,22 @@ def test_libgomp_runs_a_task_on_each_of_torchs_threads():
 
 
 @on_linux
-def test_torchs_threads_keep_their_python_state():
-    before, own, seen = torch.get_num_threads(), threading.local(), []
+def test_an_interrupt_of_the_calling_thread_arrives_and_leaves_the_team_whole():
+    before, seen = torch.get_num_threads(), []
 
-    def count_calls():
-        own.calls = getattr(own, "calls", 0) + 1
-        seen.append(own.calls)
+    def interrupt():
+        if threading.current_thread() is caller:
+            raise KeyboardInterrupt
 
+    caller = threading.current_thread()
     torch.set_num_threads(2)
     try:
-        for _ in range(2):
-            openmp.run_on_torch_threads(count_calls, 2)
+        with pytest.raises(KeyboardInterrupt):
+            openmp.run_on_torch_threads(interrupt, 2)
+        openmp.run_on_torch_threads(lambda: seen.append(threading.get_native_id()), 2)
     finally:
         torch.set_num_threads(before)
-    assert seen == [1, 1, 2, 2], "Python's thread states have changed: see private/openmp.py"
+    assert len(set(seen)) == 2
 
 
 def test_numba_compiles_the_intrinsic():

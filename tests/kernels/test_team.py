@@ -4,7 +4,14 @@ import pytest
 
 from neuromap_pyg._kernels.runtime import team as teams
 from neuromap_pyg._kernels.runtime.private.atomics import atomic_add
-from neuromap_pyg._kernels.runtime.team import claim, finish, is_dismissed, is_finished, offer
+from neuromap_pyg._kernels.runtime.team import (
+    claim,
+    finish,
+    is_dismissed,
+    is_finished,
+    offer,
+    takes_lead,
+)
 
 
 @numba.njit(nogil=True)
@@ -16,7 +23,8 @@ def count_some(team, counts):
 
 
 @numba.njit(nogil=True)
-def count_batches(team, leads, counts, totals):
+def count_batches(team, counts, totals):
+    leads = takes_lead(team)
     while not leads and not is_dismissed(team):
         count_some(team, counts)
     for size in range(len(totals) * leads):
@@ -36,10 +44,12 @@ def test_each_item_of_a_batch_is_done_once_before_the_next_batch():
 
 @pytest.mark.usefixtures("three_threads")
 def test_a_leaders_error_dismisses_the_team():
-    def fail_to_lead(team, leads):
-        if leads:
+    ask_to_lead = numba.njit(lambda team: takes_lead(team))
+
+    def fail_to_lead(team):
+        if ask_to_lead(team):
             raise MemoryError
-        count_batches(team, False, *np.zeros((2, 1), np.int64))
+        count_batches(team, *np.zeros((2, 1), np.int64))
 
     with pytest.raises(MemoryError):
         teams.run_team(fail_to_lead, 10**9)

@@ -1,5 +1,7 @@
 """Graphs on which the search uses several threads, and hurries."""
 
+import random
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -10,7 +12,7 @@ from torch_geometric.utils import grid, remove_self_loops
 from neuromap_pyg._search import two_level
 from neuromap_pyg._search.coarse_graph import Level
 from neuromap_pyg._search.moves.visits import move_nodes
-from neuromap_pyg.clustering import Leiden, MapEquationSearch, Neuromap
+from neuromap_pyg.clustering import Leiden, MapEquationSearch, Neuromap, search_modules
 from neuromap_pyg.datasets import lfr_graph, planted_graph
 from neuromap_pyg.functional import codelength, compute_flow
 from neuromap_pyg.metrics import ami
@@ -64,6 +66,28 @@ def test_a_hurried_search_keeps_its_sums(settings, directed):
 def test_hurrying_costs_less_than_a_percent(graph):
     hurried, thorough = (MapEquationSearch(tolerance=each).fit(graph()) for each in (None, 1e-3))
     assert hurried.codelength_ < 1.01 * thorough.codelength_
+
+
+@pytest.mark.usefixtures("_hurry")
+@pytest.mark.parametrize("tolerance", [None, 1e-3])
+def test_isolated_nodes_do_not_lengthen_the_code(tolerance):
+    edge_index, method = (
+        remove_self_loops(grid(70, 70)[0])[0],
+        MapEquationSearch(tolerance=tolerance),
+    )
+    alone = method.fit(edge_index).codelength_
+    assert method.fit(6 * edge_index).codelength_ == pytest.approx(alone, rel=0.005)
+
+
+def test_a_start_keeps_the_sums_where_jumps_cross_its_borders():
+    for seed in range(20):
+        flow = compute_flow(*random_graph(seed, 40, 60), 40, recorded=True).double()
+        start = np.random.default_rng(seed).integers(20, size=40)
+        level = Level.of_flow(flow)
+        found = two_level.TwoLevelSearch(random.Random(seed)).best_partition(level, start)
+        bits = codelength(flow, torch.from_numpy(found.labels).long())
+        assert (found.cost() + level.entropy) / np.log(2) == pytest.approx(bits.item())
+        assert bits < 1.05 * codelength(flow, search_modules(flow))
 
 
 def test_leidens_clusters_are_connected_though_neighbours_move_at_once():

@@ -49,11 +49,16 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
 @cache
 def _source_stamp(name: str) -> int:
-    """A checksum of a module, and of all in its package that it imports functions or types from."""
+    """A checksum of a module, its constants, and the modules of its functions and types."""
     module, package = sys.modules[name], name.partition(".")[0]
     homes = {getattr(item, "__module__", None) or name for item in vars(module).values()} - {name}
     stamps = [_source_stamp(home) for home in sorted(homes) if home.startswith(f"{package}.")]
-    return zlib.crc32(Path(inspect.getfile(module)).read_bytes() + repr(stamps).encode())
+    numbers = [item for key, item in vars(module).items() if key.isupper() and _is_number(item)]
+    return zlib.crc32(Path(inspect.getfile(module)).read_bytes() + repr((stamps, numbers)).encode())
+
+
+def _is_number(item: object) -> bool:
+    return isinstance(item, int | float | np.number)
 
 
 def _would_cache_under_tilde(function: Callable[..., Any]) -> bool:
@@ -104,14 +109,15 @@ def run_ranges(function: Callable[..., Any], bounds: list[int], *args: Any) -> l
     pending = enumerate(ranges)
 
     def drain() -> None:
-        _thread.is_sharing = True
         try:
+            _thread.is_sharing = True
             for index, (start, stop) in pending:
                 results[index] = function(start, stop, *args)
-        except BaseException as error:  # nothing, not even Ctrl-C, passes through a C caller
+        except BaseException as error:  # nothing passes through a C caller
             errors.append(error)
             deque(pending, maxlen=0)
-        _thread.is_sharing = False
+        finally:
+            _thread.is_sharing = False
 
     if has_torch_threads():
         run_on_torch_threads(drain, num_threads)

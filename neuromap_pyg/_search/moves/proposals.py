@@ -53,6 +53,11 @@ class Problem(NamedTuple):
 
 
 @subroutine
+def is_refining(problem: Problem) -> bool:
+    return len(problem.enclosing) > 0
+
+
+@subroutine
 def module_of(labels: np.ndarray, i: int) -> np.uint32:
     return np.uint32(labels[i] & ~IN_BATCH)
 
@@ -91,8 +96,8 @@ def _propose(problem: Problem, visit: Visit, table: LinkSums) -> None:
         partition.modules[module_of(partition.labels, visit.node)],
     )
     is_alone = home.size == node.size
-    visit.choice, visit.slack = STAY, TINY
-    if len(problem.enclosing) and not is_alone:
+    visit.choice, visit.slack = STAY, TINY  # any slack keeps it out of the queue
+    if is_refining(problem) and not is_alone:
         return
     count = _sum_links(problem, visit, table)
     visit.home_link = take_sum(table, 0)[1]
@@ -138,4 +143,4 @@ def _sum_links(problem: Problem, visit: Visit, table: LinkSums) -> np.uint64:
 
 @subroutine
 def _may_join(problem: Problem, i: int, j: int) -> bool:
-    return len(problem.enclosing) == 0 or problem.enclosing[i] == problem.enclosing[j]
+    return not is_refining(problem) or problem.enclosing[i] == problem.enclosing[j]

@@ -5,7 +5,7 @@ takes them in order, each only if it still is an improvement. Batches do not dep
 threads, so neither does the result.
 
 A visit leaves a node with slack: the weight of its links whose other ends may move before it is
-worth another visit.
+worth another visit. A node is in the queue just while its slack is not positive, so at most once.
 """
 
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from neuromap_pyg._kernels.runtime.team import (
     is_finished,
     offer,
     run_team,
+    takes_lead,
 )
 from neuromap_pyg._kernels.runtime.threads import kernel
 from neuromap_pyg._kernels.sparse.weights import weight_at
@@ -37,6 +38,7 @@ from neuromap_pyg._search.moves.proposals import (
     VISIT,
     Problem,
     Visit,
+    is_refining,
     module_of,
     propose_moves,
 )
@@ -51,6 +53,8 @@ _CURSORS = np.dtype(
 
 class _Batch(NamedTuple):
     visits: np.ndarray  #: `VISIT` records
+    wanted: np.ndarray  #: the places of the visits that propose a move
+    movers: np.ndarray  #: the nodes that made one
     claim_size: int  #: how many a thread takes at once
     most_links: int  #: of any node
 
@@ -81,18 +85,19 @@ def _run(
     problem = Problem(level.objective, level.links, level.nodes, partition, enclosing)
     visits = np.empty(min(len(level) // _BATCHES_PER_SWEEP + 1, _MAX_BATCH), VISIT)
     claim_size = min(_LINKS_PER_CLAIM * len(level) // (level.link_counts.total + 1) + 1, _MAX_CLAIM)
-    batch = _Batch(visits, claim_size, level.link_counts.most)
+    wanted, movers = np.empty((2, len(visits)), np.uint32)
+    batch = _Batch(visits, wanted, movers, claim_size, level.link_counts.most)
     queue = _Queue(np.empty(1 << len(level).bit_length(), np.uint32), slack, np.zeros(1, _CURSORS))
     run_team(_take_part, level.link_counts.total, problem, batch, queue, order)
 
 
 @kernel
 def _take_part(
-    team: Team, leads: bool, problem: Problem, batch: _Batch, queue: _Queue, order: np.ndarray
+    team: Team, problem: Problem, batch: _Batch, queue: _Queue, order: np.ndarray
 ) -> None:
     table = new_link_sums(batch.most_links + 2)
-    if leads:
-        _lead(team, problem, batch, table, queue, order, np.empty(len(batch.visits), np.uint32))
+    if takes_lead(team):
+        _lead(team, problem, batch, table, queue, order)
     else:
         while not is_dismissed(team):
             _propose_some(team, problem, batch, table)
@@ -106,7 +111,6 @@ def _lead(
     table: LinkSums,
     queue: _Queue,
     order: np.ndarray,
-    movers: np.ndarray,
 ) -> None:
     for k in range(len(order)):
         prefetch(queue.slack, order[min(k + 32, len(order) - 1)])
@@ -116,11 +120,11 @@ def _lead(
         visits = batch.visits[: min(len(batch.visits), np.int64(cursors.tail - cursors.head))]
         _pop_into(visits, queue, problem.partition.labels)
         offer(team, len(visits))
-        if len(problem.enclosing) == 0:
-            _wake_neighbors(problem, queue, movers[:num_movers])  # while the others start
+        if not is_refining(problem):
+            _wake_neighbors(problem, queue, batch.movers[:num_movers])  # while the others start
         while not is_finished(team):
             _propose_some(team, problem, batch, table)
-        num_movers = _commit(problem, queue, visits, movers)
+        num_movers = _commit(problem, queue, visits, batch)
         if num_movers == 0 and cursors.head == cursors.tail:
             break
 
@@ -151,10 +155,11 @@ def _pop_into(visits: np.ndarray, queue: _Queue, labels: np.ndarray) -> None:
 
 
 @subroutine
-def _commit(problem: Problem, queue: _Queue, visits: np.ndarray, movers: np.ndarray) -> int:
+def _commit(problem: Problem, queue: _Queue, visits: np.ndarray, batch: _Batch) -> int:
     """Make the proposed moves that still improve, list their nodes in `movers`, and count them."""
+    wanted, movers = batch.wanted, batch.movers
     labels, modules = problem.partition.labels, problem.partition.modules
-    wanted, num_wanted = movers, 0  # each is read before a mover takes its place
+    num_wanted = 0
     for k, visit in enumerate(visits):
         labels[visit.node] = module_of(labels, visit.node)
         queue.slack[visit.node] = visit.slack
@@ -177,7 +182,7 @@ def _move(problem: Problem, queue: _Queue, visit: Visit) -> bool:
     labels, modules, index_rates = problem.partition
     i, choice = visit.node, np.uint32(visit.choice)
     node, home = problem.nodes[i], modules[labels[i]]
-    if len(problem.enclosing) and home.size > node.size:
+    if is_refining(problem) and home.size > node.size:
         return False
     if visit.choice == NEW_MODULE:
         if home.size == node.size:  # the others have just left, and no module may be empty

@@ -4,6 +4,7 @@ Each also orders the memory accesses around it, so what a thread wrote before on
 thread that reads its result.
 """
 
+import sys
 from typing import Any
 
 from numba import types
@@ -11,6 +12,11 @@ from numba.extending import intrinsic
 
 # Untyped, since callers do not pass the `typing_context`.
 _intrinsic: Any = intrinsic
+
+#: For a thread that waits on an atomic: let another one run, if any wants this core.
+yield_core: Any = types.ExternalFunction(
+    "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32()
+)
 
 
 @_intrinsic

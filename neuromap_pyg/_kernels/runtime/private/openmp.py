@@ -8,39 +8,35 @@ import ctypes
 import itertools
 import os
 import sys
-import threading
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
-_parallel = None
-if sys.platform == "linux":
-    _parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+_torch_library = ctypes.CDLL(torch._C.__file__) if sys.platform == "linux" else None
+_start: Any = getattr(_torch_library, "GOMP_parallel_start", None)
+_join: Any = getattr(_torch_library, "GOMP_parallel_end", None)
 _process = os.getpid()
-_thread = threading.local()
 
 
 def has_torch_threads() -> bool:
-    return _parallel is not None and os.getpid() == _process  # a fork leaves the threads behind
+    return _start is not None and os.getpid() == _process  # a fork leaves the threads behind
 
 
 def run_on_torch_threads(task: Callable[[], None], count: int) -> None:
-    """Call `task`, which must not raise, once on each of `count` of them."""
-    assert _parallel is not None
-    tickets = itertools.count()
+    """Call `task` once on each of `count` of them. It may raise only on the calling thread."""
+    tickets = itertools.count(1)
 
+    @_Task
     def run_if_needed(_: object) -> None:
-        _keep_thread_state()
         if next(tickets) < count:
             task()
 
     # The whole team is called, since libgomp ends the threads that a smaller one leaves out.
-    _parallel(_Task(run_if_needed), None, torch.get_num_threads(), 0)
-
-
-def _keep_thread_state() -> None:
-    """Python would map and unmap a stack for each call on a foreign thread: an eighth of a step."""
-    if not hasattr(_thread, "is_kept"):
-        _thread.is_kept = True
-        ctypes.pythonapi.PyGILState_Ensure()  # one more than are released
+    team_size = torch.get_num_threads()
+    try:
+        _start(run_if_needed, None, team_size)
+        task()  # not as a callback, where Ctrl-C would be lost
+    finally:
+        _join()

@@ -1,9 +1,11 @@
 """What the links say of a given partition: who else belongs where."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from neuromap_pyg._kernels.map_equation.within_labels import weight_within
@@ -38,7 +40,7 @@ def soft_memberships(flow: Flow, labels: Tensor) -> Tensor:
 
     rows = adjacency(links, kernel_weights(links.weight, np.float64))
     given = rows, array(labels.int()), array(flow.masses), rates, count_links(rows).most
-    parts = run_ranges(_share_rows, split_rows(array(links.ptr), LINK_COST), *given)
+    parts = run_ranges(_sorted_shares, split_rows(array(links.ptr), LINK_COST), *given)
     *index, share = (
         torch.from_numpy(np.concatenate(part)).to(device) for part in zip(*parts, strict=True)
     )
@@ -47,6 +49,14 @@ def soft_memberships(flow: Flow, labels: Tensor) -> Tensor:
     return torch.sparse_coo_tensor(
         torch.stack(index), share, shape, is_coalesced=True, check_invariants=False
     )
+
+
+def _sorted_shares(first: int, last: int, *given: Any) -> tuple[np.ndarray, ...]:
+    """The node, the cluster and the value of each of `_share_rows`, in order."""
+    ptr, clusters, shares = _share_rows(first, last, *given)
+    rows = csr_array((shares, clusters, ptr), shape=(last - first, clusters.max(initial=0) + 1))
+    rows.sort_indices()
+    return np.arange(first, last).repeat(np.diff(ptr)), rows.indices, rows.data
 
 
 @kernel
@@ -59,16 +69,13 @@ def _share_rows(
     rates: np.ndarray,
     most_links: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The node, the cluster and the value of each share that is not negligible, in order.
+    """In compressed rows, the cluster and the value of each share that is not negligible.
 
     `rates` [k, R + 1] are the codelength's derivatives by a cluster's masses and its inner links.
     """
     room = np.int64(links.stop[last - 1] - links.start[first]) + last - first
-    nodes, clusters, shares = (
-        np.empty(room, np.int64),
-        np.empty(room, np.int64),
-        np.empty(room, np.float32),
-    )
+    ptr = np.zeros(last - first + 1, np.int64)
+    clusters, shares = np.empty(room, np.int64), np.empty(room, np.float32)
     table, size = new_link_sums(most_links + 1), 0
     for i in range(first, last):
         count = _sum_by_cluster(links, labels, i, table)
@@ -83,11 +90,12 @@ def _share_rows(
             extra_bits = max((_cost(masses[i], rates[cluster], link) - at_home) / visits, 1e-5)
             if extra_bits < _NEGLIGIBLE_BITS:
                 share = 2.0**-extra_bits
-                _insert(clusters[start : size + 1], shares[start : size + 1], cluster, share)
+                clusters[size], shares[size] = cluster, share
                 size, total = size + 1, total + share
         for entry in range(start, size):
-            nodes[entry], shares[entry] = i, shares[entry] / total
-    return nodes[:size], clusters[:size], shares[:size]
+            shares[entry] /= total
+        ptr[i - first + 1] = size
+    return ptr, clusters[:size], shares[:size]
 
 
 @subroutine
@@ -106,13 +114,3 @@ def _cost(mass: np.ndarray, rate: np.ndarray, link: float) -> float:
     for column in range(len(mass)):
         cost += mass[column] * rate[column]
     return cost
-
-
-@subroutine
-def _insert(clusters: np.ndarray, shares: np.ndarray, cluster: int, share: float) -> None:
-    """Into sorted `clusters` whose last place is free."""
-    place = len(clusters) - 1
-    while place > 0 and clusters[place - 1] > cluster:
-        clusters[place], shares[place] = clusters[place - 1], shares[place - 1]
-        place -= 1
-    clusters[place], shares[place] = cluster, share
