@@ -3,8 +3,10 @@
 import numpy as np
 import torch
 
-from neuromap_pyg._coarsening.connected_modules import Graphs, connected_modules, pieces
+from neuromap_pyg._coarsening.connected_modules import connected_modules
 from neuromap_pyg._coarsening.hierarchy import StoredLevel
+from neuromap_pyg._coarsening.leaves import Graphs
+from neuromap_pyg._coarsening.pieces import pieces
 from neuromap_pyg._graph.checks import checked_batch
 from neuromap_pyg._graph.graph import Graph, Links
 from neuromap_pyg._kernels.runtime.threads import array

@@ -13,7 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuromap_pyg._coarsening.connected_modules import Graphs, connected_modules
+from neuromap_pyg._coarsening.connected_modules import connected_modules
+from neuromap_pyg._coarsening.leaves import Graphs
 from neuromap_pyg._kernels.runtime.threads import array, kernel
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg._kernels.sparse.propagate import reciprocal
