@@ -1,7 +1,7 @@
 """A hierarchy of modules as attributes of a `Data`. Cached data sets hold these keys.
 
 Ids count from 0 in each graph, and no key has a word that PyG offsets. So any `Data` class batches
-and saves them as they are, and `read_level` adds the offsets.
+and saves them as they are, and `with_offsets` joins a batch's graphs.
 """
 
 from typing import NamedTuple
@@ -42,8 +42,7 @@ def count_levels(data: Data) -> int:
     return count
 
 
-def read_level(data: Data, level: int) -> Level:
-    """Every shape follows from those of the attributes, so `torch.compile` can trace this."""
+def stored_level(data: Data, level: int) -> StoredLevel:
     if not isinstance(data, Data):
         raise TypeError(f"expected a Data or a Batch with a hierarchy, not {type(data).__name__}")
     num_levels = count_levels(data)
@@ -54,9 +53,11 @@ def read_level(data: Data, level: int) -> Level:
             f"level must be from 0 to {num_levels - 1}, not {level}: "
             f"AddCommunityHierarchy ran with num_levels={num_levels}"
         )
-    if not torch.compiler.is_compiling():
-        _check_is_current(data)
-    stored = StoredLevel(*[data[key_of(field, level)] for field in StoredLevel._fields])
+    return StoredLevel(*[data[key_of(field, level)] for field in StoredLevel._fields])
+
+
+def with_offsets(stored: StoredLevel) -> Level:
+    """Every shape follows from those of the attributes, so `torch.compile` can trace this."""
 
     def graph_of(column: int, items: Tensor) -> Tensor:
         return torch.repeat_interleave(stored.counts[:, column], output_size=items.size(0))
@@ -65,10 +66,3 @@ def read_level(data: Data, level: int) -> Level:
     cluster = stored.id + first_module.index_select(0, graph_of(FINE_NODES, stored.id))
     edge_index = stored.links.T + first_module.index_select(0, graph_of(LINKS, stored.links))
     return Level(cluster, edge_index.contiguous(), stored.weight, graph_of(NODES, stored.size))
-
-
-def _check_is_current(data: Data) -> None:
-    num_nodes, num_links, _, _ = data[key_of("counts", 0)].sum(0).tolist()
-    has_same_links = data.edge_index is None or data.edge_index.size(1) == num_links
-    if len(data[key_of("id", 0)]) != num_nodes or not has_same_links:
-        raise ValueError("the graph has changed since AddCommunityHierarchy ran; apply it last")

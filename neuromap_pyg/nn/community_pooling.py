@@ -1,6 +1,7 @@
 """Pooling that learns its own clusters: a sparse graph in, a sparse graph out."""
 
 import math
+import warnings
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -78,6 +79,8 @@ class CommunityPooling(torch.nn.Module):
         >>> out.cluster, out.unpool(out.x).shape
         (tensor([0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 2, 2, 2]), torch.Size([15, 1]))
     """
+
+    _version = 2  # which torch notes in a state_dict
 
     def __init__(
         self, in_channels: int, max_clusters: int, hidden_channels: int = 32, **flow_settings: Any
@@ -166,6 +169,17 @@ class CommunityPooling(torch.nn.Module):
         embedding = widened(F.linear(F.silu(hidden), self.output.weight, self.bias))
         unit = embedding * (embedding.square().sum(1, keepdim=True) + 1e-12).rsqrt()
         return entry_dots(flow.link_counts.ptr, flow.link_counts.col, unit, unit)
+
+    def _load_from_state_dict(
+        self, state_dict: Any, prefix: str, local_metadata: Any, *args: Any, **kwargs: Any
+    ) -> None:
+        if local_metadata.get("version") == 1:
+            warnings.warn(
+                "these weights are from a CommunityPooling whose MLP scored the clusters itself; "
+                "they now guide a search, which finds other clusters, so fine-tune the model",
+                stacklevel=2,
+            )
+        super()._load_from_state_dict(state_dict, prefix, local_metadata, *args, **kwargs)
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, max_clusters={self.max_clusters}"

@@ -10,8 +10,11 @@ from torch_geometric.nn.aggr import Aggregation, MultiAggregation
 from torch_geometric.nn.resolver import aggregation_resolver
 
 from neuromap_pyg._coarsening.coarse_links import sum_over_links
-from neuromap_pyg._coarsening.hierarchy import read_level
+from neuromap_pyg._coarsening.hierarchy import Level, StoredLevel, stored_level, with_offsets
+from neuromap_pyg._coarsening.staleness import check_links, check_sizes
 from neuromap_pyg._graph.checks import check_same_device
+from neuromap_pyg._graph.convert import weight_key
+from neuromap_pyg._kernels.runtime.ops import widened
 
 # Others, such as an LSTM, need each module's rows side by side.
 _TAKE_ANY_ORDER = (
@@ -47,7 +50,8 @@ class HierarchyPooling(torch.nn.Module):
     .. math:: x'_m = \mathrm{aggr}_{i \in m}\, x_i, \qquad A' = H^\top A H
 
     Nothing is searched and there is no loss. All shapes are known from the data, so the layer
-    compiles with `fullgraph=True` if its aggregation does.
+    compiles with `fullgraph=True` if its aggregation does. Unless it is compiled, it refuses a
+    graph that has changed since the transform ran.
 
     Args:
         aggr: Any of PyG's aggregations, or its name. The results of a list are concatenated.
@@ -85,14 +89,19 @@ class HierarchyPooling(torch.nn.Module):
         and `edge_attr` [E, ...] are its nodes and links, and further up those of the level below.
         `edge_weight` [E], such as learned weights, is summed in place of the stored ones.
         """
-        cluster, edge_index, pooled_weight, batch = read_level(data, level)
-        check_same_device(x=x, data=cluster)
-        if x.dim() < 2 or x.size(0) != cluster.size(0):
+        stored = stored_level(data, level)
+        check_same_device(x=x, data=stored.id)
+        if x.dim() < 2 or x.size(0) != stored.id.size(0):
             raise ValueError(
-                f"level {level} pools x of shape [{cluster.size(0)}, F], not {tuple(x.shape)}"
+                f"level {level} pools x of shape [{stored.id.size(0)}, F], not {tuple(x.shape)}"
             )
+        below = with_offsets(stored_level(data, level - 1)) if level else data
+        fine_index = below.edge_index
+        if not torch.compiler.is_compiling():
+            _check_is_current(stored, below, uses_stored_weights=edge_weight is None)
+
+        cluster, edge_index, pooled_weight, batch = with_offsets(stored)
         if edge_attr is not None or edge_weight is not None:
-            fine_index = read_level(data, level - 1).edge_index if level else data.edge_index
             if fine_index is None:
                 raise ValueError("edge_attr and edge_weight need a Data with an edge_index")
             links = fine_index, cluster, edge_index
@@ -109,4 +118,15 @@ class HierarchyPooling(torch.nn.Module):
         if not isinstance(self.aggr, _TAKE_ANY_ORDER):
             cluster, order = cluster.sort(stable=True)
             x = x.index_select(0, order)
-        return self.aggr(x, cluster, dim_size=num_modules, dim=0)
+        if not x.is_floating_point() or list(self.aggr.parameters()):
+            return self.aggr(x, cluster, dim_size=num_modules, dim=0)
+        # In bfloat16, a sum of ones stops growing at 256.
+        return self.aggr(widened(x), cluster, dim_size=num_modules, dim=0).to(x.dtype)
+
+
+def _check_is_current(stored: StoredLevel, below: Data | Level, uses_stored_weights: bool) -> None:
+    check_sizes(stored, below.edge_index)
+    if below.edge_index is None or not uses_stored_weights:
+        return
+    key = weight_key(below, below.num_edges) if isinstance(below, Data) else "edge_weight"
+    check_links(stored, below.edge_index, None if key is None else getattr(below, key))

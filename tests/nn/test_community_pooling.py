@@ -1,3 +1,6 @@
+import warnings
+from dataclasses import replace
+
 import networkx
 import pytest
 import torch
@@ -154,6 +157,17 @@ def test_a_batch_of_lattices_breaks_its_ties_as_each_does_alone():
     assert_close(pooled(pool, batch).s, torch.cat([pooled(pool, graph).s for graph in graphs]))
 
 
+def test_the_solvers_error_moves_no_node_that_has_no_flow():
+    """With recorded jumps to links, nothing reaches a node that has no incoming link."""
+    pool = CommunityPooling(5, 16).double()
+    for seed in range(10):
+        data = with_features((*random_graph(seed, 40, 60, directed=True), 40))
+        flow = compute_flow(data, recorded=True)
+        assert (flow.node_flow < 1e-12).any()
+        noisy = replace(flow, masses=flow.masses + 1e-12 * torch.rand_like(flow.masses))
+        assert torch.equal(pool(data.x, noisy).cluster, pool(data.x, flow).cluster)
+
+
 @pytest.mark.parametrize("settings", FLOW_SETTINGS, ids=str)
 @pytest.mark.parametrize("directed", [False, True])
 def test_its_codelength_is_near_that_of_the_search(settings, directed):
@@ -178,11 +192,15 @@ def test_on_molecules_it_stays_near_the_search_when_trained(data_root):
     assert codelength(flow, found).sum() < 1.03 * codelength(flow, search_modules(flow)).sum()
 
 
-def test_the_weights_of_the_first_release_load():
-    shapes = {"hidden.weight": (32, 6), "hidden.bias": (32,), "output.weight": (4, 32)}
-    shapes |= {"bias": (4,), "sharpness": ()}
+def test_the_weights_of_the_first_release_load_with_a_warning():
+    released = torch.nn.Module()
+    released.hidden, released.output = torch.nn.Linear(6, 32), torch.nn.Linear(32, 4, bias=False)
+    released.bias, released.sharpness = map(torch.nn.Parameter, (torch.randn(4), torch.ones(())))
     pool = CommunityPooling(5, 4)
-    pool.load_state_dict({name: torch.randn(shape) for name, shape in shapes.items()})
+    with pytest.warns(UserWarning, match="fine-tune"):
+        torch.nn.Sequential(pool).load_state_dict(torch.nn.Sequential(released).state_dict())
+    with warnings.catch_warnings(action="error"):
+        pool.load_state_dict(pool.state_dict())
     assert len(pool(torch.ones(18, 5), networkx.ring_of_cliques(3, 6)).x) == 3
 
 

@@ -4,10 +4,12 @@ import torch
 from torch.testing import assert_close
 from torch_geometric.data import Batch
 from torch_geometric.nn import GCNConv, GINEConv, SAGEConv, aggr
-from torch_geometric.transforms import ToSparseTensor
+from torch_geometric.transforms import GCNNorm, ToSparseTensor, ToUndirected, VirtualNode
+from torch_geometric.utils import from_networkx
 
 from neuromap_pyg.nn import HierarchyConv, HierarchyPooling
 from neuromap_pyg.transforms import AddCommunityHierarchy
+from tests.graphs import random_graph
 from tests.pooled_graphs import assorted_graphs, summed_by_pair, with_features
 
 
@@ -85,6 +87,66 @@ def test_the_links_may_become_a_matrix_afterwards():
     assert_close(*(HierarchyPooling()(data.x, each) for each in (data, ToSparseTensor()(data))))
 
 
+def exchange_two_targets(data):
+    """Every degree stays the same."""
+    data.edge_index[1, [0, -1]] = data.edge_index[1, [-1, 0]]
+    return data
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        exchange_two_targets,
+        lambda data: data.update({"edge_index": data.edge_index.flip(0)}),
+        lambda data: data.update({"edge_weight": data.edge_weight.flip(0)}),
+        lambda data: data.update({"edge_weight": None}),
+        GCNNorm(add_self_loops=False),
+        ToUndirected(),
+        VirtualNode(),
+    ],
+)
+def test_a_change_after_the_transform_is_refused(device, change):
+    data = with_features(networkx.ring_of_cliques(4, 4))
+    data.edge_weight = 1 + torch.rand(data.num_edges)
+    changed = change(AddCommunityHierarchy()(data))
+    batch = Batch.from_data_list([changed] * 3).to(device)
+    with pytest.raises(ValueError, match="apply it last"):
+        HierarchyPooling()(batch.x, batch)
+
+
+def test_one_rewired_link_among_many_is_refused():
+    data = AddCommunityHierarchy()(from_networkx(networkx.ring_of_cliques(40, 10)))
+    batch = Batch.from_data_list([data] * 100)
+    batch.edge_index[1, 0] = 200
+    with pytest.raises(ValueError, match="links or their weights have changed"):
+        HierarchyPooling()(torch.ones(batch.num_nodes, 1), batch)
+
+
+def test_an_upper_level_that_was_taken_for_edge_attributes_is_refused():
+    """PyG goes by length, and here there are as many modules as links."""
+    data = AddCommunityHierarchy(2)(with_features((torch.tensor([[0, 1], [1, 0]]), None, 3)))
+    with pytest.raises(ValueError, match="apply it last"):
+        two_levels(data.sort(sort_by_row=False), HierarchyPooling())
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_another_order_of_nodes_or_another_precision_is_no_change(dtype):
+    data = AddCommunityHierarchy()(with_features((*random_graph(0, 50, 120), 50), torch.float32))
+    expected = HierarchyPooling()(data.x, data)
+    data = data.subgraph(torch.randperm(50))
+    data.edge_weight = data.edge_weight.to(dtype)
+    out = HierarchyPooling()(data.x, data)
+    assert_close((out.x, out.edge_weight), (expected.x, expected.edge_weight))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("name", ["sum", "mean"])
+def test_a_large_module_is_pooled_right_in_half_precision(device, dtype, name):
+    data = AddCommunityHierarchy()(from_networkx(networkx.star_graph(4095))).to(device)
+    x = torch.full((4096, 16), 0.5, dtype=dtype, device=device)
+    assert_close(HierarchyPooling(name)(x, data).x, x[:1] * (4096 if name == "sum" else 1))
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")  # Inductor's tuning advice
 def test_compiles_as_one_graph_for_batches_of_any_size(device):
     pool = HierarchyPooling("mean")
@@ -135,10 +197,11 @@ def test_misuse_is_named():
         ((data.x, data, 0, data.edge_attr[1:]), "a row for each"),
         ((fewer_nodes.x, fewer_nodes), "apply it last"),
         ((data.x, fewer_links), "apply it last"),
-        ((data.x, rewired, 0, data.edge_attr), "links have changed"),
     ]:
         with pytest.raises(ValueError, match=message):
             pool(*arguments)
+    with pytest.raises(ValueError, match="links have changed"):
+        pool(data.x, rewired, edge_weight=data.edge_weight)
     with pytest.raises(TypeError, match="a Data or a Batch"):
         pool(data.x, data.edge_index)
     with pytest.raises(ValueError, match=r"\[4, ...\]"):

@@ -93,7 +93,8 @@ def test_as_a_cached_pre_transform_and_in_forked_workers(tmp_path):
     assert_same(torch.load(tmp_path / "graph.pt", weights_only=True), transform(graphs[1]))
 
     cached.transform = transform
-    assert_same(next(iter(DataLoader(cached, len(graphs), num_workers=1))), expected)
+    loader = DataLoader(cached, len(graphs), num_workers=1, multiprocessing_context="fork")
+    assert_same(next(iter(loader)), expected)
 
 
 def test_a_graph_without_an_edge_index_is_its_nodes():
