@@ -9,8 +9,6 @@ from torch_geometric.data import Batch
 from torch_geometric.nn.pool.connect.filter_edges import filter_adj
 from torch_geometric.utils import to_dense_adj, to_dense_batch
 
-from neuromap_pyg._kernels.sparse.csr import Csr
-from neuromap_pyg._kernels.sparse.spmm import spmm
 from neuromap_pyg.nn import CommunityPooling, HierarchyConv, HierarchyPooling
 
 _DENSE_POOLERS = ("diffpool", "mincut", "dmon")
@@ -33,10 +31,9 @@ class Gin(nn.Module):
         weight: Tensor | None = None,
     ) -> Tensor:
         source, target = edge_index
-        if self.edge_encoder is None:
-            incoming = Csr.from_entries(target, source, weight, (len(x), len(x)))
-            return self.mlp(x + spmm(incoming, x))
-        messages = (x.index_select(0, source) + self.edge_encoder(edge_attr)).relu()
+        messages = x.index_select(0, source)
+        if self.edge_encoder is not None:
+            messages = (messages + self.edge_encoder(edge_attr)).relu()
         if weight is not None:
             messages = messages * weight.to(x.dtype).unsqueeze(1)
         return self.mlp(x.index_add(0, target, messages))
@@ -53,7 +50,8 @@ class PoolingClassifier(nn.Module):
 
     Args:
         pooling: none, hierarchy, map_equation, topk, diffpool, mincut or dmon. Or messages, which
-            keeps the nodes and adds a `HierarchyConv` beside each of the last two layers.
+            keeps the nodes and adds a `HierarchyConv` beside each of the last two layers: it is
+            as deep as the others, but has the weights of six layers.
         edge_channels: The width of `edge_attr`. The dense poolers cannot carry it further.
         ratio: The share of nodes that TopK keeps. DiffPool, MinCut and DMoN get this share of
             `mean_nodes` as their number of clusters, as in the MinCut paper.
@@ -138,11 +136,15 @@ class PoolingClassifier(nn.Module):
         x, mask = to_dense_batch(x, graphs.batch, batch_size=size)
         adj = to_dense_adj(graphs.edge_index, graphs.batch, graphs.edge_weight, batch_size=size)
         adj = adj.to(x.dtype)
+        adj[:, 0, 0] += adj.sum((1, 2)) == 0  # MinCut and DMoN divide by the number of links
         if self.pooling == "dmon":
             _, x, adj, *losses = self.pool(x, adj, mask)
+        elif self.pooling == "mincut":
+            x, adj, *losses = pyg.dense_mincut_pool(x, adj, self.pool(x), mask)
         else:
-            pool = pyg.dense_diff_pool if self.pooling == "diffpool" else pyg.dense_mincut_pool
-            x, adj, *losses = pool(x, adj, self.pool(x), mask)
+            x, adj, *losses = pyg.dense_diff_pool(x, adj, self.pool(x), mask)
+            # The mean over a cluster's links, as in its paper. The other two normalise their own.
+            adj = adj / adj.sum(1, keepdim=True).clamp_min(1)
         for layer in self.after.children():
             x = layer.dense(x, adj)  # type: ignore[operator]
         return x.sum(1), torch.stack(losses).sum()

@@ -20,6 +20,7 @@ from ..build import build, transformed
 from ..cell import Cell
 from ..execution.stopwatch import Stopwatch
 from ..store import Record
+from .collator import Collator
 from .training import Outputs, Training, accuracy
 
 _FOLDS = 10
@@ -38,11 +39,12 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
         training = dataclasses.replace(training, select_by="score")  # as OGB's rules have it
     else:
         split, metric, score = fold_split(classes, cell.seed), "accuracy", accuracy
+    collate = Collator(graphs)
 
     def batches(indices: Tensor) -> Iterator[Batch]:
         # Of nearly equal size: batch norm cannot train on a last batch of one graph.
         for part in indices.tensor_split(math.ceil(len(indices) / training.batch_size)):
-            yield Batch.from_data_list([graphs[i] for i in part.tolist()]).to(stopwatch.device)
+            yield collate(part).to(stopwatch.device)
 
     def fit() -> dict[str, Any]:
         model = build(

@@ -34,6 +34,10 @@ class _Trial:
     best: _Epoch = field(default_factory=_Epoch)
 
 
+class _Diverged(ValueError):
+    pass
+
+
 @dataclass(frozen=True)
 class Training:
     epochs: int = 200
@@ -54,6 +58,8 @@ class Training:
         """Train on `outputs("train")`; `outputs("test")` is called once, on the chosen epoch."""
         if self.epochs < 1 or self.select_by not in ("score", "loss"):
             raise ValueError("training needs epochs of at least 1, and select_by score or loss")
+        if self.trial_epochs is not None and self.trial_epochs < 1:
+            raise ValueError(f"trial_epochs must be at least 1, not {self.trial_epochs}")
 
         @torch.no_grad()
         def evaluate(split: str) -> tuple[float, float]:
@@ -62,7 +68,7 @@ class Training:
             logits, classes = torch.cat(all_logits), torch.cat(all_classes)
             loss = float(F.cross_entropy(logits, classes))
             if not math.isfinite(loss):
-                raise ValueError(f"training diverged: the {split} loss is {loss}")
+                raise _Diverged(f"training diverged: the {split} loss is {loss}")
             return score(logits, classes), loss
 
         def train(trial: _Trial, last_epoch: int) -> None:
@@ -81,10 +87,15 @@ class Training:
                     trial.best = _Epoch(merit, trial.epochs_done, value, _state_of(model))
             trial.state = _state_of(model)
 
-        trials = self._trials(model)
+        trials, sound = self._trials(model), []
         for trial in trials:
-            train(trial, min(self.trial_epochs or self.epochs, self.epochs))
-        chosen = max(trials, key=lambda trial: trial.best.merit)
+            try:
+                train(trial, min(self.trial_epochs or self.epochs, self.epochs))
+                sound.append(trial)
+            except _Diverged:  # that rules out one rate, not the method
+                if not sound and trial is trials[-1]:
+                    raise
+        chosen = max(sound, key=lambda trial: trial.best.merit)
         train(chosen, self.epochs)
         model.load_state_dict(chosen.best.state)
         result = {

@@ -3,13 +3,17 @@ import pytest
 import torch
 from neuromap_pyg.experiments.cell import Cell, Component
 from neuromap_pyg.experiments.execution.stopwatch import Stopwatch
-from neuromap_pyg.experiments.graph_models import POOLERS
+from neuromap_pyg.experiments.graph_models import POOLERS, PoolingClassifier
 from neuromap_pyg.experiments.tasks import graph_classification, node_classification
+from neuromap_pyg.experiments.tasks.collator import Collator
 from neuromap_pyg.experiments.tasks.training import Training, accuracy
-from torch_geometric.data import Data
+from torch.testing import assert_close
+from torch_geometric.data import Batch, Data
 from torch_geometric.utils import from_networkx
 
 from neuromap_pyg.datasets import planted_graph
+from neuromap_pyg.transforms import AddCommunityHierarchy, CentralityLifting
+from tests.pooled_graphs import assorted_graphs
 
 MODELS = "neuromap_pyg.experiments"
 HIERARCHY = {"_target_": "neuromap_pyg.transforms.AddCommunityHierarchy"}
@@ -83,6 +87,31 @@ def test_each_pooler_sees_the_weights_that_a_transform_gives(pooling, device):
     assert pooling_score(pooling, graphs, device, transform) == 1
 
 
+@pytest.mark.parametrize("pooling", POOLERS)
+def test_each_pooler_takes_graphs_without_links(pooling, device):
+    graphs = [AddCommunityHierarchy()(graph) for graph in assorted_graphs(False) if graph.num_nodes]
+    model = PoolingClassifier(5, 2, 8, pooling, edge_channels=3).to(device, torch.float64)
+    logits, loss = model(Batch.from_data_list(graphs).to(device))
+    assert (logits + loss).isfinite().all()
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        AddCommunityHierarchy(2),
+        CentralityLifting(),
+        lambda graph: graph.update({"root_index": torch.tensor([0])}),
+    ],
+)
+def test_the_collator_gives_pygs_batches(transform):
+    graphs = [transform(graph) for graph in assorted_graphs(directed=True) if graph.num_nodes]
+    collate = Collator(graphs)
+    for chosen in [5, 0, 3, 1], [2], [2]:
+        batch = collate(torch.tensor(chosen))
+        assert_close(batch.to_dict(), Batch.from_data_list([graphs[i] for i in chosen]).to_dict())
+        assert batch.num_graphs == len(chosen)
+
+
 def test_folds_are_disjoint_stratified_and_test_each_graph_once():
     classes = (torch.arange(100) < 30).long()
     splits = [graph_classification.fold_split(classes, seed) for seed in range(10)]
@@ -126,3 +155,17 @@ def test_the_learning_rate_is_chosen_on_validation(trial_epochs, epochs_run):
     assert result == alone | {"learning_rate": 0.5}
     assert torch.equal(bias, expected_bias)
     assert (asked.count("train"), asked.count("test")) == (epochs_run, 1)
+
+
+def test_a_rate_that_diverges_loses_unless_it_is_the_only_one():
+    def fit(rates):
+        model = torch.nn.Linear(1, 2)
+
+        def outputs(split):
+            yield model(torch.tensor([[1e20]])), torch.tensor([0]), model.weight.sum()
+
+        return Training(2, learning_rate=rates).fit(model, outputs, accuracy)
+
+    assert fit([1e30, 0.1])["learning_rate"] == fit([0.1, 1e30])["learning_rate"] == 0.1
+    with pytest.raises(ValueError, match="diverged"):
+        fit([1e30])
