@@ -9,8 +9,8 @@ from neuromap_pyg._coarsening.leaves import Graphs
 from neuromap_pyg._coarsening.pieces import pieces
 from neuromap_pyg._graph.checks import checked_batch
 from neuromap_pyg._graph.graph import Graph, Links
-from neuromap_pyg._kernels.runtime.threads import array
-from neuromap_pyg._kernels.sparse.weights import kernel_weights
+from neuromap_pyg._kernels.runtime.threads import array, kernel
+from neuromap_pyg._kernels.sparse.weights import kernel_weights, weight_at
 from neuromap_pyg._search.api import search_modules
 from neuromap_pyg.functional._flow import compute_flow
 
@@ -46,16 +46,32 @@ def _graphs(links: Links) -> list[Links]:
 
 
 def _level_above(links: Links, markov_time: float) -> StoredLevel:
-    """In NumPy, whose calls cost a fraction of torch's on a small graph."""
+    """Outside torch, whose calls cost more than the work on a small graph."""
     cluster = _modules(Graph.from_links(links), markov_time)
-    size = np.bincount(cluster)
-    source, target = cluster[array(links.edge_index)]
-    keys, slot = np.unique(source * len(size) + target, return_inverse=True)
-    pairs = np.stack(np.divmod(keys, len(size)), 1)
-    given = kernel_weights(links.weight)
-    weight = np.bincount(slot, None if links.weight is None else given).astype(given.dtype)
-    counts = np.array([[links.num_nodes, len(source), len(size), len(pairs)]])
-    return StoredLevel(*map(torch.from_numpy, (cluster, size, pairs, weight, counts)))
+    size, given = np.bincount(cluster), kernel_weights(links.weight)
+    pairs, weight = _summed_links(array(links.edge_index), given, cluster)
+    counts = np.array([[links.num_nodes, links.edge_index.size(1), len(size), len(pairs)]])
+    parts = cluster, size, pairs.copy(), weight.astype(given.dtype), counts
+    return StoredLevel(*map(torch.from_numpy, parts))
+
+
+@kernel
+def _summed_links(
+    edge_index: np.ndarray, weight: np.ndarray, cluster: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted pairs of modules that a link joins [E', 2], and the sums of their weights."""
+    keys = np.empty(edge_index.shape[1], np.int64)
+    for link in range(len(keys)):
+        keys[link] = cluster[edge_index[0, link]] * len(cluster) + cluster[edge_index[1, link]]
+    pairs, sums = np.empty((len(keys), 2), np.int64), np.zeros(len(keys))
+    count, last_key = 0, -1
+    for link in np.argsort(keys, kind="mergesort"):
+        if keys[link] != last_key:
+            last_key = keys[link]
+            pairs[count, 0], pairs[count, 1] = divmod(last_key, len(cluster))
+            count += 1
+        sums[count - 1] += weight_at(weight, link)
+    return pairs[:count], sums[:count]
 
 
 def _modules(graph: Graph, markov_time: float) -> np.ndarray:
@@ -66,7 +82,8 @@ def _modules(graph: Graph, markov_time: float) -> np.ndarray:
     if graph.is_symmetric and graph.outgoing.weight is None:
         # The flow is the degree, in links. On a molecule `compute_flow` would double the time.
         links, unit = graph.outgoing, np.array([2.0 * markov_time])
-        masses = np.outer(np.diff(array(links.ptr)), [1.0, markov_time, markov_time])
+        ptr = array(links.ptr)
+        masses = (ptr[1:] - ptr[:-1])[:, None] * np.array([1.0, markov_time, markov_time])
     else:
         flow = compute_flow(graph, markov_time=markov_time)
         links, unit, masses = flow.link_counts, array(flow.link_unit), array(flow.masses)

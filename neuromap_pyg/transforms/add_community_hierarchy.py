@@ -58,7 +58,8 @@ class AddCommunityHierarchy(GraphTransform):
 
 
 def _store(data: Data, key: str, of_graphs: tuple[Tensor, ...], device: torch.device) -> None:
-    data[key] = torch.cat(of_graphs).to(device)
+    joined = of_graphs[0] if len(of_graphs) == 1 else torch.cat(of_graphs)
+    data[key] = joined.to(device)
     if isinstance(data, Batch):
         lengths = torch.tensor([len(part) for part in of_graphs])
         record_slices(data, key, torch.repeat_interleave(lengths))

@@ -4,6 +4,7 @@ import argparse
 import time
 from functools import partial
 
+import networkx
 import torch
 import torch.nn.functional as F
 from harness import Table, duration, seconds
@@ -20,6 +21,7 @@ from neuromap_pyg.nn import CommunityPooling, HierarchyPooling, MapEquationPooli
 from neuromap_pyg.transforms import AddCommunityHierarchy
 
 CHANNELS, CLUSTERS, BATCH_SIZE = 64, 16, 128
+LARGE_SETS = ["tu/DD", "tu/REDDIT-BINARY", "ogbg-molhiv"]
 
 
 def time_layers(dataset, device):
@@ -103,12 +105,13 @@ def training_epoch(graphs, batch_size, device):
     return epoch
 
 
-def epochs(root, device, share):
-    """Times are for the `share` of each set's training part, or for the transform of all of it."""
+def epochs(root, device, names, rounds):
+    """An epoch takes four fifths of a set, and the transform all of it."""
     table = Table("Data set", "Epoch", "With pooling", "Speed-up", "Transform", "In epochs")
-    for name, batch_size in ("tu/DD", 32), ("tu/REDDIT-BINARY", 32), ("ogbg-molhiv", 128):
+    for name in names:
+        batch_size = BATCH_SIZE if name.startswith("ogb") else 32
         torch.manual_seed(0)
-        dataset = load_dataset(name, root).shuffle()[:share]
+        dataset = load_dataset(name, root).shuffle()
         graphs = [Constant()(graph) if graph.x is None else graph for graph in dataset]
         transform = AddCommunityHierarchy()
         transform(max(graphs, key=lambda graph: graph.num_edges))  # loads the kernels
@@ -117,7 +120,7 @@ def epochs(root, device, share):
         once = time.perf_counter() - start
         count = len(graphs) * 4 // 5
         jobs = (training_epoch(each[:count], batch_size, device) for each in (graphs, transformed))
-        plain, pooled = seconds(*jobs, budget=0)
+        plain, pooled = seconds(*jobs, budget=0, min_rounds=rounds)
         cells = duration(plain), duration(pooled), f"{plain / pooled:.1f}×", duration(once)
         table.row(name.split("/")[-1], *cells, f"{once / plain:.1f}")
 
@@ -141,22 +144,44 @@ def codelengths(root):
             pool(batch.x.float(), batch.edge_index, batch=batch.batch).loss.backward()
             optimizer.step()
     found["CommunityPooling, 20 epochs"] = pool(graphs.x.float(), flow).cluster
-    table = Table("Clusters", "Bits")
-    for name, labels in found.items():
-        table.row(name, f"{codelength(flow, labels).mean():.3f}")
+    bits = {name: codelength(flow, labels).mean() for name, labels in found.items()}
+    table = Table("Clusters", "Bits", "Above the search")
+    for name, mean in bits.items():
+        table.row(name, f"{mean:.3f}", f"{mean / bits['search_modules'] - 1:.1%}")
+
+
+def cliques():
+    """What `CommunityPooling` makes of a ring of ten cliques of five, with constant features."""
+    flow, x = compute_flow(networkx.ring_of_cliques(10, 5)), torch.ones(50, 1)
+    wanted = torch.arange(10).repeat_interleave(5)
+    seeds, before, after = range(10), 0, 0
+    for seed in seeds:
+        torch.manual_seed(seed)
+        pool = CommunityPooling(1, CLUSTERS)
+        optimizer = torch.optim.Adam(pool.parameters(), 0.01)
+        before += torch.equal(pool(x, flow).cluster, wanted)
+        for _ in range(100):
+            optimizer.zero_grad()
+            pool(x, flow).loss.backward()
+            optimizer.step()
+        after += torch.equal(pool(x, flow).cluster, wanted)
+    table = Table("Seeds", "Find the cliques untrained", "After 100 steps")
+    table.row(len(seeds), before, after)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="layers, epochs or codelengths; by default all")
+    parser.add_argument("parts", nargs="*", help="of layers, epochs, codelengths and cliques")
     parser.add_argument("--root", default="data", help="holds tu/ and ogb/")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--share", type=float, default=1.0, help="of each set, for the epochs")
+    parser.add_argument("--sets", nargs="+", default=LARGE_SETS, help="for the epochs")
+    parser.add_argument("--rounds", type=int, default=3, help="timed epochs, after a warm-up")
     options = parser.parse_args()
     parts = {
         "layers": partial(layers, options.root, options.device),
-        "epochs": partial(epochs, options.root, options.device, options.share),
+        "epochs": partial(epochs, options.root, options.device, options.sets, options.rounds),
         "codelengths": partial(codelengths, options.root),
+        "cliques": cliques,
     }
     for name in options.parts or parts:
         parts[name]()
