@@ -52,7 +52,7 @@ def leaves_of(graphs: Graphs, graph: int) -> tuple[TolledLinks, np.ndarray]:
 
 @kernel
 def _nodes(masses: np.ndarray, loops: np.ndarray) -> np.ndarray:
-    nodes = np.zeros(len(masses), MODULE)
+    nodes: np.ndarray = np.zeros(len(masses), MODULE)
     all_sources = all_targets = 0.0
     for i, node in enumerate(nodes):
         node.exit = masses[i, OUT] - loops[i]

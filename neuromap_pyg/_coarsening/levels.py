@@ -60,12 +60,13 @@ def _summed_links(
     edge_index: np.ndarray, weight: np.ndarray, cluster: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sorted pairs of modules that a link joins [E', 2], and the sums of their weights."""
-    keys = np.empty(edge_index.shape[1], np.int64)
+    keys: np.ndarray = np.empty(edge_index.shape[1], np.int64)
     for link in range(len(keys)):
         keys[link] = cluster[edge_index[0, link]] * len(cluster) + cluster[edge_index[1, link]]
     pairs, sums = np.empty((len(keys), 2), np.int64), np.zeros(len(keys))
+    order: np.ndarray = np.argsort(keys, kind="mergesort")
     count, last_key = 0, -1
-    for link in np.argsort(keys, kind="mergesort"):
+    for link in order:
         if keys[link] != last_key:
             last_key = keys[link]
             pairs[count, 0], pairs[count, 1] = divmod(last_key, len(cluster))

@@ -157,7 +157,8 @@ def _members(
         for entry in range(ptr[i] - 1, ptr[i + 1]):
             cluster = of_node[col[entry] if entry >= ptr[i] else i]
             place[cluster] += last_member[cluster] != i
-            last_member[cluster], index[0, place[cluster]], index[1, place[cluster]] = i, i, cluster
+            last_member[cluster] = i
+            index[0, place[cluster]], index[1, place[cluster]] = i, cluster
             if entry >= ptr[i]:
                 member_of_link[entry] = place[cluster]
     return member_ptr, index, member_of_link

@@ -93,7 +93,8 @@ class HierarchyPooling(torch.nn.Module):
         check_same_device(x=x, data=stored.id)
         if x.dim() < 2 or x.size(0) != stored.id.size(0):
             raise ValueError(
-                f"level {level} pools x of shape [{stored.id.size(0)}, F], not {tuple(x.shape)}"
+                f"level {level} pools x of shape [{stored.id.size(0)}, F], not {tuple(x.shape)}; "
+                "if a transform changes the nodes, apply AddCommunityHierarchy after it"
             )
         below = with_offsets(stored_level(data, level - 1)) if level else data
         fine_index = below.edge_index

@@ -99,7 +99,8 @@ class _ModuleSelect(Select):
         **_: Any,
     ) -> SelectOutput:
         num_nodes = num_nodes if x is None else len(x)
-        links = to_links(*connectivity_to_edge_index(edge_index, edge_weight), num_nodes, batch)
+        edge_index, edge_weight = connectivity_to_edge_index(edge_index, edge_weight)
+        links = to_links(edge_index, edge_weight, num_nodes, batch)
         clusters, count = [], 0
         for graph in find_levels(links, 1, self.markov_time)[0]:
             clusters.append(graph.id + count)
