@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, normalize
 
+from neuromap_pyg._graph.checks import check_positive
+
 _MOMENTUM = 0.1  # as in batch norm
 _START_ROWS = 10_000
 _START_ROWS_PER_CLUSTER = 20
@@ -44,11 +46,9 @@ class AssignmentHead(torch.nn.Module):
         self, in_channels: int, max_clusters: int, *, sharpness: float = 8.0, recenter: bool = True
     ) -> None:
         super().__init__()
-        if in_channels < 2 or max_clusters < 1:
-            raise ValueError(
-                "in_channels must be at least 2 and max_clusters at least 1, "
-                f"not {in_channels} and {max_clusters}"
-            )
+        if check_positive(in_channels, "in_channels") < 2:
+            raise ValueError("in_channels must be at least 2: one channel has only two directions")
+        check_positive(max_clusters, "max_clusters")
         if not 0 < sharpness < math.inf:
             raise ValueError(f"sharpness must be positive and finite, not {sharpness}")
         self.in_channels, self.max_clusters = in_channels, max_clusters
@@ -56,10 +56,14 @@ class AssignmentHead(torch.nn.Module):
         self.prototypes = torch.nn.Parameter(torch.zeros(max_clusters, in_channels))
         self.register_buffer("mean", torch.zeros(in_channels))
         self.register_buffer("is_started", torch.tensor(False))
+        # Reading the buffer at every call would wait for a GPU, and break a compiled graph.
+        self._is_ready = False
+        self.register_load_state_dict_post_hook(_note_loaded_start)
 
     def reset_parameters(self) -> None:
         """Start again at the next call."""
         self.is_started.fill_(False)
+        self._is_ready = False
 
     @torch.compiler.disable
     @torch.no_grad()
@@ -89,22 +93,36 @@ class AssignmentHead(torch.nn.Module):
         self.prototypes.copy_(normalize(torch.from_numpy(kmeans.cluster_centers_)))
         self.mean.copy_(mean)
         self.is_started.fill_(True)
+        self._is_ready = True
 
     def forward(self, x: Tensor) -> Tensor:
         """Logits [n, K] from embeddings [n, F]."""
         self._check_shape(x)
-        if not self.is_started:
-            if not self.recenter:
-                raise RuntimeError(
-                    "with recenter=False, first call start with embeddings from the whole graph"
-                )
-            self.start(x)
+        if not self._is_ready:
+            self._start_by_itself(x)
         mean = self.mean
         if self.recenter and self.training and len(x) > 1:
             mean = x.mean(0, dtype=self.mean.dtype)
             # One overflow in half precision must not spoil the average for good.
             self.mean.lerp_(mean.detach().where(mean.isfinite(), self.mean), _MOMENTUM)
         return linear(normalize(x - mean), self.sharpness * normalize(self.prototypes))
+
+    @torch.compiler.disable
+    def _start_by_itself(self, x: Tensor) -> None:
+        if self.is_started:  # a wrapper has copied the buffers
+            self._is_ready = True
+            return
+        if not self.recenter:
+            raise RuntimeError(
+                "with recenter=False, first call start with embeddings from the whole graph"
+            )
+        has_group = torch.distributed.is_available() and torch.distributed.is_initialized()
+        if has_group and torch.distributed.get_world_size() > 1:
+            raise RuntimeError(
+                "each process would start with prototypes of its own: call start before "
+                "DistributedDataParallel wraps the model, which then copies those of rank 0"
+            )
+        self.start(x)
 
     def _check_shape(self, x: Tensor) -> None:
         if x.dim() != 2 or x.size(1) != self.in_channels:
@@ -115,3 +133,7 @@ class AssignmentHead(torch.nn.Module):
             f"{self.in_channels}, max_clusters={self.max_clusters}, "
             f"sharpness={self.sharpness}, recenter={self.recenter}"
         )
+
+
+def _note_loaded_start(head: AssignmentHead, _keys: object) -> None:
+    head._is_ready = not head.is_started.is_meta and bool(head.is_started)

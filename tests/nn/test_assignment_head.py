@@ -1,6 +1,9 @@
+import copy
+
 import pytest
 import torch
 from torch.nn.functional import cosine_similarity
+from torch.optim.swa_utils import AveragedModel
 from torch_geometric.nn import GCN
 
 from neuromap_pyg.datasets import planted_graph
@@ -62,6 +65,39 @@ def test_a_loaded_head_does_not_start_again_until_reset():
     torch.testing.assert_close(loaded.mean, x.mean(0))
 
 
+def test_loading_a_fresh_state_starts_again_and_copying_the_buffers_does_not():
+    head, x = AssignmentHead(4, 3), torch.randn(20, 4)
+    average = AveragedModel(head)
+    head.start(torch.randn(20, 4))
+    average.update_parameters(head)
+    torch.testing.assert_close(average(x), head(x))
+    head.load_state_dict(AssignmentHead(4, 3).state_dict())
+    head(x)
+    torch.testing.assert_close(head.mean, x.mean(0))
+
+
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_a_started_head_compiles_as_one_graph(is_loaded):
+    head, x = AssignmentHead(4, 3), torch.randn(20, 4)
+    head.start(torch.randn(20, 4))
+    eager = copy.deepcopy(head)
+    if is_loaded:
+        head = AssignmentHead(4, 3)
+        head.load_state_dict(eager.state_dict())
+    head.compile(backend="aot_eager", fullgraph=True)
+    torch.testing.assert_close((head(x), head.mean), (eager(x), eager.mean))
+
+
+def test_several_processes_must_not_each_start_their_own(monkeypatch):
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 2)
+    head, x = AssignmentHead(4, 3), torch.randn(20, 4)
+    with pytest.raises(RuntimeError, match="call start before DistributedDataParallel"):
+        head(x)
+    head.start(x)
+    torch.testing.assert_close(head(x), 8 * cosines(x - x.mean(0), head))
+
+
 def test_the_start_follows_torchs_seed():
     x, heads = torch.randn(200, 4), [AssignmentHead(4, 20), AssignmentHead(4, 20)]
     for head in heads:
@@ -91,7 +127,10 @@ def test_gradients_arrive(device, mode):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: AssignmentHead(4, 0), "max_clusters at least 1"),
+        (lambda: AssignmentHead(4, 0), "max_clusters must be a positive integer"),
+        (lambda: AssignmentHead(4, 3.0), "max_clusters must be a positive integer"),
+        (lambda: AssignmentHead(-1, 3), "in_channels must be a positive integer"),
+        (lambda: AssignmentHead(1, 3), "in_channels must be at least 2"),
         (lambda: AssignmentHead(4, 3, sharpness=0), "sharpness must be positive"),
         (lambda: AssignmentHead(4, 3)(torch.randn(9, 5)), r"shape \[n, 4\]"),
         (lambda: AssignmentHead(4, 3)(torch.randn(2, 4)), "but x has 2"),
