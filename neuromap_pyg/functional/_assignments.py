@@ -36,9 +36,12 @@ def checked_levels(s: Tensor | Sequence[Tensor], flow: Flow) -> list[Tensor]:
                 f"but is {level.dtype} of shape {tuple(level.shape)}"
             )
     if levels[0].size(0) != flow.num_nodes:
+        advice = "if its last nodes are isolated, pass num_nodes"
+        if levels[0].size(0) < flow.num_nodes:
+            advice = "to score a mini-batch of its nodes, pass n_id to MapEquationLoss"
         raise ValueError(
             f"s has shape {tuple(levels[0].shape)}, but the graph has {flow.num_nodes} nodes; "
-            "if its last nodes are isolated, pass num_nodes"
+            f"{advice}"
         )
     return levels
 

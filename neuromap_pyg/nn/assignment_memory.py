@@ -72,6 +72,8 @@ def checked_rows(flow: Flow, s: Tensor | Sequence[Tensor], n_id: Tensor) -> Tens
         raise ValueError(
             "with n_id, s must be float assignments of shape [len(n_id), K], not labels or levels"
         )
+    if s.layout != torch.strided:
+        raise ValueError("s must be a dense tensor; call s.to_dense()")
     check_same_device(s=s, n_id=n_id, flow=flow.masses)
     if n_id.dim() != 1 or not is_integer(n_id):
         raise ValueError(
@@ -103,10 +105,8 @@ def distinct_rows(
 
 def _rows(links: Csr, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
     """`ptr`, `col` and `weight` of the matrix's rows `nodes`."""
-    starts = links.ptr[nodes]
-    counts = links.ptr[nodes + 1] - starts
+    _, entries = links.entries_of(nodes)
+    counts = links.ptr[nodes + 1] - links.ptr[nodes]
     ptr = torch.nn.functional.pad(counts.cumsum(0), (1, 0))
-    entries = torch.repeat_interleave(starts - ptr[:-1], counts)
-    entries += torch.arange(len(entries), device=nodes.device)
     weight = None if links.weight is None else links.weight.index_select(0, entries)
     return ptr, links.col.index_select(0, entries), weight

@@ -225,6 +225,8 @@ def test_a_step_makes_no_tensor_of_the_graphs_size():
         (torch.zeros(2, K), torch.tensor([[0], [1]]), "vector of node ids"),
         (torch.zeros(2, K, device="meta"), torch.tensor([0, 1]), "one device"),
         (torch.tensor([0, 1]), torch.tensor([0, 1]), "not labels or levels"),
+        (torch.eye(2).to_sparse(), torch.tensor([0, 1]), "dense tensor"),
+        (torch.eye(2), None, "pass n_id"),
         ([torch.zeros(2, K)], torch.tensor([0, 1]), "not labels or levels"),
         (torch.zeros(2, K), torch.tensor([0, 1]), "from_logits=True"),
     ],
