@@ -14,6 +14,7 @@ from neuromap_pyg.functional._modularity import cluster_weights, modularity
 MIN_RICH_CHANNELS = 16
 CLEAN = 0.7  # an agreement with the features that leaves no doubt
 _TIED = 0.07  # neighbours nearer than this share of the typical distance are ties
+_NOISY_SHARE = 0.15  # how much the neighbours in noisy features count beside the links
 
 
 class Judge(NamedTuple):
@@ -44,10 +45,11 @@ class Judge(NamedTuple):
     def information(self, candidate: Candidate) -> float:
         """Like `agreement`, but a cluster counts for more the less chance would keep inside it.
 
-        Halves of a single Gaussian are assortative on its neighbours, and tell next to nothing.
+        It is for noisy features, and gives them little say: a head that was trained on their
+        neighbours keeps those together, even in a single Gaussian.
         """
         on_features = _surprise(self.neighbors, candidate.labels[self.sample])
-        return _surprise(self.graph, candidate.labels) + on_features / 2
+        return _surprise(self.graph, candidate.labels) + _NOISY_SHARE * on_features
 
     def doubts(self, together: Candidate) -> bool:
         """Whether the links alone may do better, and so are worth a search on a large graph."""
@@ -89,9 +91,10 @@ def _surprise(graph: Graph, labels: Tensor) -> float:
     """Nats per link: the divergence from chance of the share that stays inside the clusters."""
     weights = cluster_weights(graph, labels)
     inside, excess = modularity(weights, resolution=0), modularity(weights)
-    if excess <= 1e-9:
+    if excess <= 1e-9:  # clusters that links avoid diverge from chance too
         return 0.0
-    seen, expected = (torch.stack([p, 1 - p]).clamp_min(1e-12) for p in (inside, inside - excess))
+    by_chance = inside - excess
+    seen, expected = (torch.stack([p, 1 - p]).clamp_min(1e-12) for p in (inside, by_chance))
     return float(seen @ (seen / expected).log())
 
 

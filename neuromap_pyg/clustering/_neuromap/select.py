@@ -5,7 +5,7 @@ Codelengths cannot: the shortest is always at Markov time 1, and on the links al
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -14,8 +14,6 @@ from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.embedding.rows import Embedding
 from neuromap_pyg.clustering._neuromap.head import HeadObjective, PrototypeHead
 from neuromap_pyg.functional._modularity import assortativity, cluster_weights, modularity
-
-Option = TypeVar("Option")
 
 
 class FeatureModel(NamedTuple):

@@ -209,6 +209,21 @@ def test_noisy_features_are_averaged_over_mixed_but_clear_links():
     assert ami(data.y, model.labels_) > 0.65
 
 
+@pytest.mark.parametrize(
+    ("number", "width", "mixing", "signal", "weight"),
+    [(20, 64, 0.6, 2, 0.05), (4, 32, 0.45, 1, 0.05), (4, 32, 0.6, 2, 0.15)],
+    ids=["many clusters", "few clusters", "links near chance"],
+)
+def test_of_two_candidates_from_noisy_features_the_truer_is_kept(
+    number, width, mixing, signal, weight, tried
+):
+    data = planted_graph(3000, 21_000, number, width, mixing=mixing, signal=signal, seed=1)
+    model = Neuromap().fit(data)
+    assert sorted(tried) == [0.05, 0.15]
+    assert model.feature_weight_ == weight
+    assert ami(data.y, model.labels_) > 0.45  # the other's is about 0.25
+
+
 @pytest.mark.parametrize("size", [1, 5, 12, 40])
 def test_a_handful_of_nodes_is_predicted_as_it_was_fitted(size, data, fitted):
     generator, hits = seeded(), []

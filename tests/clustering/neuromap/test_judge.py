@@ -3,6 +3,7 @@
 import networkx
 import pytest
 import torch
+from scipy.stats import entropy
 from sklearn.linear_model import LinearRegression
 from torch.nn.functional import normalize, one_hot
 
@@ -33,6 +34,30 @@ def test_agreement_counts_the_features_half():
     networkx.set_node_attributes(graph, dict(enumerate(ACROSS.tolist())), "label")
     on_links = networkx.attribute_assortativity_coefficient(graph, "label")
     assert judge.agreement(Candidate(ACROSS, 1)) == pytest.approx(on_links + 1 / 2)
+
+
+def divergence(matrix, labels):
+    """Of the weight between nodes of one label, from that in the configuration model."""
+    same, strength = labels[:, None] == labels, matrix.sum(1)
+    seen, expected = ([m[same].sum(), m[~same].sum()] for m in (matrix, strength.outer(strength)))
+    return entropy(seen, expected)
+
+
+@pytest.mark.parametrize("labels", [DATA.y, DATA.y // 2, DATA.y.roll(20)])
+def test_information_is_the_divergence_from_chance(labels):
+    judge = judge_of(clustered_rows(DATA.y, noise=2))
+    links, near = (
+        torch.tensor(graph.outgoing.to_scipy().toarray())
+        for graph in (judge.graph, judge.neighbors)
+    )
+    expected = divergence(links, labels) + 0.15 * divergence(near, labels)
+    assert judge.information(Candidate(labels, 1)) == pytest.approx(expected)
+
+
+def test_one_cluster_and_clusters_that_links_avoid_hold_no_information():
+    judge = judge_of(clustered_rows(DATA.y))
+    for labels in (torch.zeros(240, dtype=torch.long), torch.arange(240)):
+        assert judge.information(Candidate(labels, 1)) == 0
 
 
 @pytest.mark.parametrize(
