@@ -156,3 +156,16 @@ def test_memberships_follow_the_gradient_of_the_codelength(directed, device):
     shares = soft_memberships(flow, data.y).to_dense()
     torch.testing.assert_close(shares, normalize(odds, p=1).float(), atol=2e-3, rtol=0)
     assert torch.equal(shares.argmax(1), data.y)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("feature_weight", [0.05, 0.15, 1])
+def test_a_walk_that_is_taken_for_symmetric_is_so(place, directed, feature_weight):
+    edge_index, weight = random_graph(0, 120, 400, directed=directed)
+    graph = to_graph(edge_index, weight / 3, 120).to(place)
+    rows = normalize(torch.randn(120, 8, generator=torch.Generator().manual_seed(0)))
+    walk = walk_graph(graph, rows.to(place), feature_weight)
+    matrix = walk.outgoing.to("cpu").to_scipy()
+    assert walk.is_symmetric
+    assert (matrix != matrix.T).nnz == 0
+    assert graph.is_symmetric != directed

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from neuromap_pyg._graph.convert import to_graph
+from neuromap_pyg._kernels.sparse import csr_build
 from tests.graphs import dense_adjacency, random_graph
 
 
@@ -59,3 +60,13 @@ def test_a_long_sorted_list_is_read_in_ranges(weighted):
     if weighted:
         weight[half] = weight[half].nextafter(torch.tensor(2.0))
         assert not to_graph(edge_index, weight, size).is_symmetric
+
+
+def test_known_symmetry_is_not_checked_and_not_handed_on(monkeypatch):
+    matrix = to_graph(*random_graph(0, directed=False), 30).outgoing
+    with monkeypatch.context() as patch:
+        patch.setattr(csr_build, "mirrors_itself", None)
+        known = matrix.with_weight(2 * matrix.weight).known_symmetric()
+        assert known.is_symmetric
+    assert not known.with_weight(known.rows().double()).is_symmetric
+    assert not known.select(known.rows() < known.col).is_symmetric
