@@ -5,9 +5,9 @@ defaults:
 
 datasets: [ogbg_molhiv]
 methods: [pool_none, pool_hierarchy, pool_messages, pool_map_equation, pool_topk, pool_mincut]
-seeds: 2
+seeds: 5
 method:
   training:
-    epochs: 6
-    trial_epochs: 1
-    batch_size: 128
+    epochs: 20
+    trial_epochs: 2
+    batch_size: 256
