@@ -9,6 +9,7 @@ from torch.nn.functional import linear, normalize
 from neuromap_pyg._graph.checks import check_positive
 
 _MOMENTUM = 0.1  # as in batch norm
+_LEAST_NORM = 1e-12  # torch's, which half precision rounds to zero
 _START_ROWS = 10_000
 _START_ROWS_PER_CLUSTER = 20
 
@@ -105,7 +106,8 @@ class AssignmentHead(torch.nn.Module):
             mean = x.mean(0, dtype=self.mean.dtype)
             # One overflow in half precision must not spoil the average for good.
             self.mean.lerp_(mean.detach().where(mean.isfinite(), self.mean), _MOMENTUM)
-        return linear(normalize(x - mean), self.sharpness * normalize(self.prototypes))
+        rows = normalize(x - mean, eps=max(_LEAST_NORM, torch.finfo(x.dtype).tiny))
+        return linear(rows, self.sharpness * normalize(self.prototypes))
 
     @torch.compiler.disable
     def _start_by_itself(self, x: Tensor) -> None:

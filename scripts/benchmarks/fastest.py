@@ -38,13 +38,20 @@ def neighbor_graph() -> Data:
     return Data(edge_index=torch.from_numpy(np.stack(nearest.nonzero())).long(), num_nodes=60_000)
 
 
+def square_lattice() -> Data:
+    edge_index, position = grid(200, 200)
+    is_straight = position[edge_index].diff(dim=0)[0].abs().sum(1) == 1
+    return Data(edge_index=edge_index[:, is_straight], num_nodes=40_000)
+
+
 GRAPHS: dict[str, Callable[[], Data | None]] = {
     "email-Enron": enron,
     **{name: partial(wide, name) for name in WIDE},
     **{f"LFR {size:,}": partial(lfr, size) for size in (30_000, 100_000, 500_000)},
     "40 blocks": partial(planted_graph, 169_343, 1_166_243, 40),
     "neighbours": neighbor_graph,
-    "lattice": lambda: Data(edge_index=grid(200, 200)[0], num_nodes=40_000),
+    "lattice, 8 neighbours": lambda: Data(edge_index=grid(200, 200)[0], num_nodes=40_000),
+    "lattice, 4 neighbours": square_lattice,
 }
 
 

@@ -141,3 +141,9 @@ def test_gradients_arrive(device, mode):
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_equal_rows_in_half_precision_favour_no_cluster():
+    head = AssignmentHead(4, 3)
+    head.start(torch.randn(50, 4, generator=torch.Generator().manual_seed(0)))
+    assert head.half()(torch.ones(6, 4).half()).tolist() == [[0, 0, 0]] * 6
