@@ -1,6 +1,7 @@
 """The clustering task: fit a method without the labels, score it, draw it and write its answer."""
 
 import copy
+import inspect
 import math
 import warnings
 from pathlib import Path
@@ -19,6 +20,7 @@ from ..build import NotApplicable, build, single_graph, transformed
 from ..cell import FILE_NAMES, Cell
 from ..execution.stopwatch import Stopwatch
 from ..store import Record
+from .guidance import GUIDANCE, read_guidance, tell_changes
 
 # All that a transform or a method sees, so that no label can reach them.
 _INPUTS = ("x", "edge_index", "edge_weight", "edge_attr", "pos")
@@ -31,6 +33,8 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
     num_classes = _num_classes(data)
     sizes = {"num_nodes": data.num_nodes, "sqrt_n": max(math.isqrt(data.num_nodes), 1)}
     options = _with_sizes(cell.method.options, sizes | {"num_classes": num_classes})
+    guide_files = {name: options.pop(name, None) for name in GUIDANCE}
+    guidance = read_guidance(guide_files, data)
     inputs = Data(**{key: data[key] for key in _INPUTS if key in data}, num_nodes=data.num_nodes)
     inputs = transformed(inputs, cell)
     offered = {"seed": cell.seed, "random_state": cell.seed, "device": str(stopwatch.device)}
@@ -41,11 +45,14 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
 
     def fit() -> tuple[Any, Any]:
         method = build(cell.method.target, options, **offered)
+        for name in guidance.keys() - inspect.signature(method.fit_predict).parameters.keys():
+            raise NotApplicable(f"it takes no {name} labels")
         # A shallow copy: what a method assigns to its input must not reach the next fit.
-        return method, method.fit_predict(copy.copy(inputs))
+        return method, method.fit_predict(copy.copy(inputs), **guidance)
 
     (method, predicted), cost = stopwatch.measure(fit)
-    labels = _checked_labels(predicted, data.num_nodes)
+    labels = _checked_labels(predicted, data.num_nodes, keep_ids=bool(guidance))
+    tell_changes(cell.method.alias, getattr(method, "changes_", None))
     given_k = _is_given_k(cell.method.options, num_classes)
     shared = {"given_k": given_k, "num_classes": num_classes, "num_nodes": data.num_nodes, **cost}
     for name in _FITTED_SETTINGS:
@@ -117,14 +124,14 @@ def _num_classes(data: Data) -> int | None:
     return data.y[data.y >= 0].unique().numel() or None
 
 
-def _checked_labels(predicted: Any, num_nodes: int) -> Tensor:
+def _checked_labels(predicted: Any, num_nodes: int, keep_ids: bool) -> Tensor:
     labels = torch.as_tensor(predicted).cpu()
     if labels.shape != (num_nodes,) or labels.is_floating_point():
         raise ValueError(
             f"fit_predict must return {num_nodes} integer labels, "
             f"but returned {labels.dtype} of shape {tuple(labels.shape)}"
         )
-    return labels.unique(return_inverse=True)[1]
+    return labels if keep_ids else labels.unique(return_inverse=True)[1]
 
 
 def _scores(data: Data, labels: Tensor, method: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 import random
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,9 +11,21 @@ from torch import Tensor
 from neuromap_pyg._graph.checks import check_positive, check_seed, is_integer
 from neuromap_pyg._kernels.runtime.threads import array, run_ranges
 from neuromap_pyg._search.coarse_graph import Level, compact
-from neuromap_pyg._search.tree import best_tree
+from neuromap_pyg._search.tree import Tree, best_tree
 from neuromap_pyg._search.two_level import TwoLevelSearch, is_large
 from neuromap_pyg.functional._flow import Flow
+
+
+class Effort(NamedTuple):
+    trials: int
+    tolerance: float | None
+    seed: int
+
+
+def checked_effort(trials: int, tolerance: float | None, seed: int) -> Effort:
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise ValueError(f"tolerance must be finite and non-negative, not {tolerance!r}")
+    return Effort(check_positive(trials, "trials"), tolerance, check_seed(seed))
 
 
 def search_modules(
@@ -84,16 +97,32 @@ def search_levels(
     """The best trial's levels, and its codelength summed over the graphs."""
     if not isinstance(flow, Flow):
         raise TypeError(f"flow must come from compute_flow, but is a {type(flow).__name__}")
-    if tolerance is not None and not 0 <= tolerance < math.inf:
-        raise ValueError(f"tolerance must be finite and non-negative, not {tolerance!r}")
-    trials, seed, device = check_positive(trials, "trials"), check_seed(seed), flow.device
+    trials, tolerance, seed = checked_effort(trials, tolerance, seed)
+    device = flow.device
     flow = flow if device.type == "cpu" else flow.to("cpu")
     start = None if labels is None else _checked_start(labels, flow)
     if flow.num_nodes == 0:
         return [torch.empty(0, dtype=torch.long, device=device)], 0.0
     cost, levels = best_trial(Level.of_flow(flow), trials, seed, tolerance, start, hierarchy)
-    bits = max(float(cost) / math.log(2) + float(array(flow.node_entropy).sum()), 0.0)
-    return [torch.from_numpy(level).to(device) for level in levels], bits
+    return [torch.from_numpy(level).to(device) for level in levels], _bits(cost, flow)
+
+
+def levels_above(
+    flow: Flow, leaves: Level, labels: np.ndarray, effort: Effort, *, hierarchy: bool
+) -> tuple[list[Tensor], float]:
+    """As `search_levels`, on a CPU, where the finest level must be `labels`."""
+    if not hierarchy:
+        return [torch.from_numpy(labels)], _bits(leaves.partition(labels).cost(), flow)
+    flat = Tree([leaves], [labels])
+    _, parents = best_trial(
+        flat.layers[1], effort.trials, effort.seed, effort.tolerance, hierarchy=True
+    )
+    tree = Tree(flat.layers, [labels, *parents]).without_idle_top()
+    return [torch.from_numpy(level) for level in tree.parents], _bits(tree.cost, flow)
+
+
+def _bits(cost: float, flow: Flow) -> float:
+    return max(float(cost) / math.log(2) + float(array(flow.node_entropy).sum()), 0.0)
 
 
 def best_trial(

@@ -63,7 +63,7 @@ def rise_alone(objective: int, node: Module) -> float:
 def rise_at_home(objective: int, home: Module, node: Module, link: float, slope: float) -> float:
     if home.size == node.size:
         return rise_alone(objective, node)
-    return rise_in(objective, _without(home, node, link), node, link, slope)
+    return rise_in(objective, without(home, node, link), node, link, slope)
 
 
 @subroutine
@@ -86,27 +86,25 @@ def move_if_better(
     other: Module,
     other_link: float,
     index_rates: np.ndarray,
+    toll: float,
 ) -> bool:
-    """Decided exactly, with a margin so that rounding moves no node."""
-    rest = _without(home, node, home_link)
+    """Decided exactly, with a margin so that rounding moves no node.
+
+    Under the map equation the move must also save the `toll`, in nats.
+    """
+    rest = without(home, node, home_link)
     if objective == MODULARITY:
         stay = rise_in(objective, rest, node, home_link, 0.0)
         if rise_in(objective, other, node, other_link, 0.0) >= stay - 1e-10 * node.target - 1e-15:
             return False
     else:
         joined = other_link + jumps_between(node, other)
-        union = _Rates(
-            other.flow + node.flow,
-            other.exit + node.exit - joined,
-            other.enter + node.enter - joined,
-            0.0,
-            0.0,
-        )
+        union = united(other, node, joined)
         rest_cost = module_cost(rest) if home.size > node.size else 0.0
         union_cost, rate = module_cost(union), index_rates[node.group]
         new_rate = rate + home_link + jumps_between(node, rest) - joined
         change = union_cost - other.cost + rest_cost - home.cost + x_log_x(new_rate) - x_log_x(rate)
-        if change >= -1e-9 * (node.exit + node.enter) - 1e-15:
+        if change + toll >= -1e-9 * (node.exit + node.enter) - 1e-15:
             return False
         index_rates[node.group] = new_rate
         home.flow, home.exit, home.enter, home.cost = rest.flow, rest.exit, rest.enter, rest_cost
@@ -118,7 +116,19 @@ def move_if_better(
 
 
 @subroutine
-def _without(home: Module, node: Module, link: float) -> _Rates:
+def united(first: Module, second: Module, joined: float) -> _Rates:
+    """`joined` is all flow between them, along links and by jumps."""
+    return _Rates(
+        first.flow + second.flow,
+        first.exit + second.exit - joined,
+        first.enter + second.enter - joined,
+        0.0,
+        0.0,
+    )
+
+
+@subroutine
+def without(home: Module, node: Module, link: float) -> _Rates:
     if home.size == node.size:  # an empty module holds no rounding residue
         return _Rates(0.0, 0.0, 0.0, 0.0, 0.0)
     inside = link + jumps_between(node, home) - jumps_between(node, node)

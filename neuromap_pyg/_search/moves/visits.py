@@ -194,7 +194,7 @@ def _move(problem: Problem, queue: _Queue, visit: Visit) -> bool:
     chosen = modules[choice]
     is_in_group = chosen.size == 0 or chosen.group == node.group
     if is_in_group and move_if_better(
-        problem.objective, node, home, home_link, chosen, chosen_link, index_rates
+        problem.objective, node, home, home_link, chosen, chosen_link, index_rates, 0.0
     ):
         labels[i] = choice
         return True

@@ -19,6 +19,10 @@ from neuromap_pyg._graph.features import Features, features_of
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.shard import share_graph
 from neuromap_pyg.clustering._estimator import check_is_fitted
+from neuromap_pyg.clustering._guidance.clusterer import GuidedClusterer
+from neuromap_pyg.clustering._guidance.ids import renamed_assignments, renamed_levels
+from neuromap_pyg.clustering._guidance.inputs import Guidance, PartialLabels
+from neuromap_pyg.clustering._guidance.neuromap_fit import GuidedFit
 from neuromap_pyg.clustering._neural.checkpoint import Checkpoint
 from neuromap_pyg.clustering._neural.encoder_fit import Architecture, to_architecture
 from neuromap_pyg.clustering._neural.inputs import checked_counts, constant_inputs
@@ -33,12 +37,16 @@ from neuromap_pyg.clustering._neuromap.candidates import default_result
 from neuromap_pyg.clustering._neuromap.fitted import model_file
 from neuromap_pyg.clustering._neuromap.fitted.levels import nested_levels
 from neuromap_pyg.clustering._neuromap.fitted.memberships import soft_memberships
-from neuromap_pyg.clustering._neuromap.fitted.predictors import LinkPredictor, Predictor
+from neuromap_pyg.clustering._neuromap.fitted.predictors import (
+    LinkPredictor,
+    Predictor,
+    RenamedPredictor,
+)
 from neuromap_pyg.clustering._neuromap.fitted.refinement import place_isolated, refined_labels
 from neuromap_pyg.clustering._neuromap.fitted.result import Result, encoder_result
 from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering._neuromap.judge import MIN_RICH_CHANNELS
-from neuromap_pyg.clustering.base import Clusterer, resolve_device, without_autocast
+from neuromap_pyg.clustering.base import resolve_device, without_autocast
 from neuromap_pyg.functional._flow import FlowSettings, compute_flow
 from neuromap_pyg.functional._map_equation import codelength
 
@@ -53,7 +61,7 @@ class StructureWarning(UserWarning):
     """
 
 
-class Neuromap(Clusterer):
+class Neuromap(GuidedClusterer):
     """Communities that minimise the map equation, at the scale that the graph has.
 
     After `The Map Equation Goes Neural <https://arxiv.org/abs/2310.01144>`__; see
@@ -74,6 +82,9 @@ class Neuromap(Clusterer):
         device: Where to train; `"auto"` is CUDA where there is one. Results return to the data's.
         feature_weight: The share of the walker's steps that go to a neighbour in feature space:
             0 for the links alone, 1 for the features alone. `"auto"` is chosen from the data.
+        min_cluster_size: The fewest nodes in a cluster. It is met by the cheapest merges in bits,
+            or refused as impossible.
+        max_cluster_size: The most, which is met by the cheapest splits.
         training: A `Training`, or a mapping of `epochs`, `patience`, `learning_rate`, `restarts`.
         flow: `teleportation`, `teleport_to` and `recorded`, as in `compute_flow`.
         scale: A `Scale`, or a mapping of `memory_budget`, `checkpoint` and `distributed`.
@@ -82,15 +93,16 @@ class Neuromap(Clusterer):
         progress: Whether to show a progress bar; by default on a terminal, for longer fits.
 
     Attributes:
-        labels_: int64 [N], ids 0..k-1.
+        labels_: int64 [N], ids 0..k-1; or those of `known` and `previous`, which may have gaps.
+        changes_: Against `previous`: which clusters were born, split, merged or have vanished.
         levels_: Nested scales, finest first: the nodes' clusters [N], then each cluster's parent.
             `labels_` is the partition at one of them.
-        assignments_: Soft memberships [N, k], in the order of the labels; rows sum to 1. Those of
+        assignments_: Soft memberships [N, k], with column m for the id m; rows sum to 1. Those of
             a fit from links alone are a sparse tensor where N k exceeds 2²⁶. So are those of a
             distributed fit or one beyond its memory budget, with each node's four largest shares.
         codelength_: The hard codelength of `labels_` in bits, always at Markov time 1.
         markov_time_: The Markov time of the stage that gave the labels.
-        feature_weight_: As chosen; `None` where an encoder weighed the features.
+        feature_weight_: As chosen; `None` where an encoder or `known` labels weighed the features.
         history_: The soft codelength of each epoch that led to the labels; empty after a search.
         used_features_: Whether the labels, before any refinement, came from `data.x`.
         unrefined_labels_: The labels before refinement if there was any, otherwise `None`.
@@ -119,6 +131,8 @@ class Neuromap(Clusterer):
         device: str | torch.device = "auto",
         *,
         feature_weight: float | str = "auto",
+        min_cluster_size: int | None = None,
+        max_cluster_size: int | None = None,
         training: Mapping[str, Any] | Training | None = None,
         flow: Mapping[str, Any] | None = None,
         scale: Mapping[str, Any] | Scale | None = None,
@@ -132,6 +146,8 @@ class Neuromap(Clusterer):
         self.refine = refine
         self.device = device
         self.feature_weight = feature_weight
+        self.min_cluster_size = min_cluster_size
+        self.max_cluster_size = max_cluster_size
         self.training = training
         self.flow = flow
         self.scale = scale
@@ -139,8 +155,15 @@ class Neuromap(Clusterer):
         self.progress = progress
 
     @torch.inference_mode(False)
-    def fit(self, data: GraphLike, y: None = None) -> Self:
-        """Cluster a `Data`, an `edge_index` [2, E], a matrix [N, N] or a NetworkX graph."""
+    def fit(
+        self,
+        data: GraphLike,
+        y: None = None,
+        *,
+        known: PartialLabels | None = None,
+        previous: PartialLabels | None = None,
+    ) -> Self:
+        self._check_guided(known=known, previous=previous)
         # Every other fit has a step that needs the whole graph, so each rank runs all of it.
         if (
             to_settings(Scale, self.scale, "scale").distributed
@@ -157,10 +180,11 @@ class Neuromap(Clusterer):
             with without_autocast():
                 self.labels_ = self._cluster(share, features_of(data, links.num_nodes))
             return self
-        return super().fit(data)
+        return super().fit(data, known=known, previous=previous)
 
-    def _cluster(self, graph: Graph, x: Tensor | None) -> Tensor:
+    def _guided(self, graph: Graph, x: Tensor | None, guidance: Guidance) -> Tensor:
         exact, cap = checked_counts(self.num_clusters, self.max_clusters, graph.total_nodes)
+        limits = self._limits(guidance, exact, cap)
         scale = to_settings(Scale, self.scale, "scale")
         encoder = None if self.encoder == "auto" else to_architecture(self.encoder)
         training = to_settings(Training, self.training, "training")
@@ -173,7 +197,7 @@ class Neuromap(Clusterer):
         randomness = seeded(check_seed(self.seed), device, isinstance(encoder, nn.Module))
         with randomness as generator, torch.enable_grad():
             graph, features = constant_inputs(graph, x, device, streamed=encoder is None)
-            checkpoint = self._checkpoint(scale, graph, features)
+            checkpoint = self._checkpoint(scale, graph, features, guidance)
             with progress_bar("Neuromap", self.progress) as bar:
                 job = Job(
                     graph=graph,
@@ -189,48 +213,79 @@ class Neuromap(Clusterer):
                     memory_budget=scale.budget_on(device),
                     checkpoint=checkpoint,
                 )
-                if encoder is None:
+                guided = GuidedFit(job, guidance, limits)
+                if guidance.has_labels:
+                    result = guided.result(features, weight)
+                elif encoder is None:
                     result = default_result(job, features, weight)
                 else:
                     result = encoder_result(job, encoder, features)
-            self._keep(job, result, features, home)
+            result = guided.within_limits(self._refined(job, result, features, home))
+            self._keep(job, result, guidance, home)
         if checkpoint is not None:
             checkpoint.remove()
         for caveat in result.caveats:
             warnings.warn(caveat, StructureWarning, stacklevel=_callers_level())
         return self.labels_
 
-    def _keep(self, job: Job, result: Result, x: Features | None, home: torch.device) -> None:
-        """Refine `result` where that is asked for, and set the fitted attributes."""
-        graph, flow = job.graph, job.flow
-        labels, predictor, scales = result.labels, result.predictor, result.scales
-        self.history_, self.markov_time_ = result.history, result.markov_time
-        self.used_features_, self.feature_weight_ = predictor is not None, result.feature_weight
+    def _refined(self, job: Job, result: Result, x: Features | None, home: torch.device) -> Result:
+        """`result`, refined where that is asked for. Sets the attributes that tell of before."""
+        labels, predictor = result.labels, result.predictor
+        self.feature_weight_ = result.feature_weight
+        self.used_features_ = predictor is not None or result.feature_weight != 0
         self.unrefined_labels_: Tensor | None = None
         self.refine_seconds_ = 0.0
 
         refine = self.refine
         if refine == "auto":
             refine = self.encoder != "auto" and predictor is None and not job.num_clusters
-        if refine:
-            started = time.perf_counter()
-            self.unrefined_labels_, self.markov_time_ = labels.to(home), job.markov_time
-            labels = refined_labels(flow, labels, job.num_clusters, job.max_clusters, job.generator)
-            self.refine_seconds_ = time.perf_counter() - started
-            if x is not None and predictor is not None:
-                labels = place_isolated(graph, x, labels, bool(job.num_clusters), job.generator)
-            predictor, scales = None, []
-        if predictor is None or result.assignments is None:
-            predictor, assignments = LinkPredictor.of(graph, labels), soft_memberships(flow, labels)
-        else:
-            assignments = result.assignments
-        self.labels_, self.predictor_ = labels.to(home), predictor
-        self.assignments_ = assignments.to(home)
-        self.levels_ = [level.to(home) for level in nested_levels(labels, scales)]
+        if not refine:
+            return result
+        started = time.perf_counter()
+        self.unrefined_labels_ = labels.to(home)
+        labels = refined_labels(job.flow, labels, job.num_clusters, job.max_clusters, job.generator)
+        self.refine_seconds_ = time.perf_counter() - started
+        if x is not None and predictor is not None:
+            labels = place_isolated(job.graph, x, labels, bool(job.num_clusters), job.generator)
+        return Result(labels, job.markov_time, result.history, [], result.caveats)
+
+    def _keep(self, job: Job, result: Result, guidance: Guidance, home: torch.device) -> None:
+        """Set the fitted attributes, with the ids of `known` and `previous`."""
+        graph, flow = job.graph, job.flow
+        labels, predictor, assignments = result.labels, result.predictor, result.assignments
+        self.history_, self.markov_time_ = result.history, result.markov_time
+        ids, levels = self._kept_ids(labels, guidance), nested_levels(labels, result.scales)
+        if predictor is None or assignments is None:
+            predictor = LinkPredictor.of(graph, labels)
+            assignments = soft_memberships(flow, labels, ids)
+        elif ids is not None:
+            assignments = renamed_assignments(assignments, ids)
 
         if job.markov_time != 1:
             flow = compute_flow(graph, **job.flow_settings | {"markov_time": 1.0})
         self.codelength_ = float(codelength(flow.double(), graph.ranks.own(labels)))
+
+        if ids is not None:
+            labels, levels = ids[labels], renamed_levels(levels, ids)
+            predictor = RenamedPredictor(predictor, ids)
+        self.labels_, self.predictor_ = labels.to(home), predictor
+        self.assignments_ = assignments.to(home)
+        self.levels_ = [level.to(home) for level in levels]
+
+    def _check_guided(self, **labels: PartialLabels | None) -> None:
+        """Refuse the options that guidance does not work with."""
+        sizes = {name: getattr(self, name) for name in ("min_cluster_size", "max_cluster_size")}
+        is_distributed = to_settings(Scale, self.scale, "scale").distributed
+        for name, value in (labels | sizes).items():
+            conflicts = {
+                "refine=False, which allows no search": self.refine is False,
+                "a distributed fit, as it needs the whole graph in one process": is_distributed,
+                "refine=True, which would undo it": name in labels and self.refine is True,
+                "an encoder other than 'auto'": name in labels and self.encoder != "auto",
+            }
+            for option, is_set in conflicts.items():
+                if value is not None and is_set:
+                    raise ValueError(f"{name} does not combine with {option}")
 
     def _checked_feature_weight(self, x: Tensor | None) -> float | None:
         """`None` for "auto"."""
@@ -247,13 +302,17 @@ class Neuromap(Clusterer):
             )
         return float(weight)
 
-    def _checkpoint(self, scale: Scale, graph: Graph, x: Features | None) -> Checkpoint | None:
+    def _checkpoint(
+        self, scale: Scale, graph: Graph, x: Features | None, guidance: Guidance
+    ) -> Checkpoint | None:
         if scale.checkpoint is None:
             return None
         arguments = self.get_params(deep=False) | {"scale": None, "progress": None}
         weights = self.encoder.state_dict().values() if isinstance(self.encoder, nn.Module) else []
-        known = [weight for weight in weights if not nn.parameter.is_lazy(weight)]
-        return Checkpoint(scale, f"{arguments} {graph.device.type}", [graph.outgoing, x, *known])
+        tensors = [weight for weight in weights if not nn.parameter.is_lazy(weight)]
+        if guidance.has_known:
+            tensors.append(torch.from_numpy(guidance.known))
+        return Checkpoint(scale, f"{arguments} {graph.device.type}", [graph.outgoing, x, *tensors])
 
     def _flow_settings(self) -> dict[str, Any]:
         if isinstance(self.flow, Mapping) and "markov_time" in self.flow:

@@ -18,13 +18,15 @@ from neuromap_pyg.clustering._neuromap.embedding.projection import Projection
 from neuromap_pyg.clustering._neuromap.embedding.reduction import Reduction
 from neuromap_pyg.clustering._neuromap.embedding.rows import Embedding
 from neuromap_pyg.clustering._neuromap.fitted.predictors import (
+    CorrectedPredictor,
     EmbeddingPredictor,
     LinkPredictor,
     NetworkPredictor,
+    RenamedPredictor,
 )
 from neuromap_pyg.nn.encoders import Encoder
 
-FORMAT, VERSION = "neuromap_pyg.Neuromap", 2
+FORMAT, VERSION = "neuromap_pyg.Neuromap", 3
 
 # These names and the records' field names are part of the format. A field that version 2 added
 # has a default, which is what version 1 meant.
@@ -36,6 +38,8 @@ _RECORDS: dict[str, Any] = {
     "embedding_predictor": EmbeddingPredictor,
     "network_predictor": NetworkPredictor,
     "link_predictor": LinkPredictor,
+    "corrected_predictor": CorrectedPredictor,
+    "renamed_predictor": RenamedPredictor,
 }
 _NAMES = {record: name for name, record in _RECORDS.items()}
 _OWN_MODULE = {"kind": "own_module"}
@@ -67,6 +71,8 @@ def load(
     if content["version"] == 1:
         results["levels_"] = [results["labels_"]]
         results["feature_weight_"] = None if results["used_features_"] else 0.0
+    if content["version"] < 3:
+        results["changes_"] = None
     return arguments, results
 
 

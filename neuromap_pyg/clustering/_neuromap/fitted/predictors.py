@@ -13,6 +13,7 @@ from neuromap_pyg.clustering._neuromap.embedding.rows import Embedding
 from neuromap_pyg.clustering._neuromap.fitted.new_nodes import extend_labels, known_modularity
 
 _SAMPLED_LINKS, _MIN_LINKS_KEPT = 2000, 0.95
+_MIN_ANSWERS_KEPT = 0.9
 
 
 class EmbeddingPredictor(NamedTuple):
@@ -57,7 +58,7 @@ class LinkPredictor(NamedTuple):
         index = torch.stack([sources, links.col[entries].long()])
         return LinkPredictor(labels, known_modularity(links, labels), index, weight)
 
-    def _recognises(self, links: Csr) -> bool:
+    def recognises(self, links: Csr) -> bool:
         if links.num_rows < len(self.labels):
             return False
         if known_modularity(links, self.labels) < self.modularity - abs(self.modularity) / 2 - 1e-9:
@@ -71,7 +72,7 @@ class LinkPredictor(NamedTuple):
 
     def predict(self, graph: Graph, x: Features | None) -> Tensor:
         links, known = graph.undirected, len(self.labels)
-        if not self._recognises(links):
+        if not self.recognises(links):
             raise ValueError(
                 "this model's clusters come from the links (it was refined, or had no informative "
                 f"features), so it can only label a graph whose first {known} nodes are the ones "
@@ -80,7 +81,40 @@ class LinkPredictor(NamedTuple):
         return extend_labels(links, self.labels)
 
 
-Predictor = EmbeddingPredictor | NetworkPredictor | LinkPredictor
+class CorrectedPredictor(NamedTuple):
+    """A function of the features, with the fitted labels that guidance set against it.
+
+    Those hold on the fitted graph, at the nodes for which the function still answers as it did.
+    """
+
+    function: EmbeddingPredictor
+    answers: Tensor  #: [N]: the function's, on the fitted graph
+    fitted: LinkPredictor
+
+    def predict(self, graph: Graph, x: Features | None) -> Tensor:
+        labels = self.function.predict(graph, x)
+        if self.fitted.recognises(graph.undirected):
+            first = labels[: len(self.answers)]
+            is_same = first == self.answers
+            if is_same.double().mean() >= _MIN_ANSWERS_KEPT:
+                first[is_same] = self.fitted.labels[is_same]
+        return labels
+
+
+class RenamedPredictor(NamedTuple):
+    """Gives the ids that the user's `known` or `previous` labels had."""
+
+    numbered: "Predictor"
+    ids: Tensor  #: [k]
+
+    def predict(self, graph: Graph, x: Features | None) -> Tensor:
+        labels = self.numbered.predict(graph, x)
+        return torch.where(labels < 0, labels, self.ids[labels])
+
+
+Predictor = (
+    EmbeddingPredictor | NetworkPredictor | LinkPredictor | CorrectedPredictor | RenamedPredictor
+)
 
 
 def _required(x: Features | None) -> Features:

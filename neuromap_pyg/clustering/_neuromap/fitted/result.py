@@ -32,6 +32,7 @@ class Result(NamedTuple):
     feature_weight: float | None = 0.0
     predictor: Predictor | None = None
     assignments: Tensor | None = None  #: [N, k]
+    model: FeatureModel | None = None  #: of the default
 
 
 @torch.no_grad()
@@ -51,6 +52,7 @@ def result_of(job: Job, kept: Candidate) -> Result:
         feature_weight=embedding.feature_weight,
         predictor=EmbeddingPredictor(embedding, weight[:, columns], bias[columns]),
         assignments=_assignments(job, kept.model, kept.labels),
+        model=kept.model,
     )
 
 

@@ -1,0 +1,1 @@
+"""What a user knows of the answer: some labels, an earlier partition, and limits on size."""
