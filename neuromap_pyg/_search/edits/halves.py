@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuromap_pyg._kernels.runtime.threads import kernel
+from neuromap_pyg._kernels.runtime.threads import kernel, run_ranges, split_rows
 from neuromap_pyg._kernels.sparse.weights import weight_at
 from neuromap_pyg._search import records
 from neuromap_pyg._search.adjacency import Adjacency, label_components
 from neuromap_pyg._search.coarse_graph import Level
+from neuromap_pyg._search.contraction import LINK_COST
 from neuromap_pyg._search.edits.prices import NEVER, coupling, split_price
 from neuromap_pyg._search.modules import TINY, Partition, empty_modules
 from neuromap_pyg._search.moves.objectives import without
 from neuromap_pyg._search.moves.order import at_random
 
 _AVERAGINGS, _VOTES = 6, 2  # sweeps
+_SLOW = 0.5  # a coupling below which the sweeps may have missed a still weaker cut
 _LEAST_PART = 0.1  # of a module, for a component to be its half
 
 
@@ -49,14 +51,32 @@ def find_halves(
     Where values spread slowly, that misses even a module that has come apart, which
     `by_components` finds.
     """
-    labels, count = partition.labels, len(is_tried)
+    labels = partition.labels
     nodes = is_tried[labels].nonzero()[0]
     inner = _inner_links(level.links, labels, nodes)
     values = at_random(level, rng) / len(level) - 0.5
-    _diffuse(inner, labels, nodes, values, count)
-    if by_components:
-        _part_components(label_components(inner)[nodes], labels[nodes], nodes, values)
-    leaving = nodes[values[nodes] > 0]
+    work = np.bincount(labels, inner.stop - inner.start, len(is_tried)).cumsum().astype(np.int64)
+    bounds = split_rows(np.append(0, work), LINK_COST)
+    run_ranges(_diffuse, bounds, inner, labels, nodes, values)
+    halves = _weighed(level, partition, inner, nodes[values[nodes] > 0], values, len(is_tried))
+    is_slow = (halves.coupling > 0) & (halves.coupling < _SLOW)
+    if not (by_components and is_slow.any()):
+        return halves
+    slow = is_slow[labels].nonzero()[0]
+    within_slow = inner._replace(stop=np.where(is_slow[labels], inner.stop, inner.start))
+    _part_components(label_components(within_slow)[slow], labels[slow], slow, values)
+    return _weighed(level, partition, inner, nodes[values[nodes] > 0], values, len(is_tried))
+
+
+def _weighed(
+    level: Level,
+    partition: Partition,
+    inner: Adjacency,
+    leaving: np.ndarray,
+    values: np.ndarray,
+    count: int,
+) -> Halves:
+    labels = partition.labels
     inside, cut = _links_by_side(inner, leaving, values)
     parts = empty_modules(count)
     records.sum_modules(level.nodes[leaving], labels[leaving], inside, parts)
@@ -103,12 +123,21 @@ def _inner_links(links: Adjacency, labels: np.ndarray, nodes: np.ndarray) -> Adj
 
 @kernel
 def _diffuse(
-    inner: Adjacency, labels: np.ndarray, nodes: np.ndarray, values: np.ndarray, count: int
+    first: int,
+    last: int,
+    inner: Adjacency,
+    labels: np.ndarray,
+    nodes: np.ndarray,
+    values: np.ndarray,
 ) -> None:
-    """Sweep in place, which converges twice as fast as a product. `values` end as 1 and -1."""
+    """Sweep these modules in place, which converges twice as fast as a product.
+
+    Their nodes' `values` end as 1 and -1.
+    """
+    nodes = nodes[(labels[nodes] >= first) & (labels[nodes] < last)]
     for sweep in range(_AVERAGINGS + _VOTES):
         is_vote = sweep >= _AVERAGINGS
-        sums, volumes = np.zeros(count), np.full(count, TINY)
+        sums, volumes = np.zeros(last), np.full(last, TINY)
         for i in nodes:
             around, degree = 0.0, 0.0
             for entry in range(inner.start[i], inner.stop[i]):

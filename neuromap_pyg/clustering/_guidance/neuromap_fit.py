@@ -32,6 +32,7 @@ from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.functional._flow import compute_flow
 
 _WITHOUT_STEPS = 0.05  # a feature weight that needs no search for neighbours
+_WELL_TOLD = 0.9  # a share of the earlier labels, at which no other weight is tried
 _SET_ASIDE = "the features were set aside"
 _SET_ASIDE_WEIGHT = 0.7  # of features beside the links' rows, where the links gave the clusters
 
@@ -89,20 +90,25 @@ class GuidedFit:
         return Result(self._tensor(found), time, [], [], caveats)
 
     def _view_of(self, snapshot: Snapshot, x: Features, weight: float | None) -> FeatureView | None:
-        """The first, from the cheapest, whose clusters' means tell the earlier labels."""
+        """At the weight whose clusters' means tell most of the earlier labels, or enough."""
         earlier = self._tensor(snapshot.labels)
         if not affords_head(earlier):
             return None
-        source = FeatureSource.of(self.job, x)
-        weights = (
-            [_WITHOUT_STEPS, CONSTANTS.feature_weight, 1.0] if follows_links(source) else [1.0]
-        )
-        for each in weights if weight is None else [weight]:
+        source, weights = FeatureSource.of(self.job, x), [1.0 if weight is None else weight]
+        if weight is None and follows_links(source):
+            usual = [CONSTANTS.feature_weight, _WITHOUT_STEPS]
+            weights = (usual if self.job.is_small else usual[::-1]) + weights
+        best, most = None, MIN_BORNE_OUT
+        for each in weights:
+            if each == 1 and best:
+                break
             view = FeatureView.at(source, each)
-            told = view.head(earlier).labels(view.rows)
-            if snapshot.share_in(array(told.cpu())) >= MIN_BORNE_OUT:
-                return view
-        return None
+            share = snapshot.share_in(array(view.head(earlier).labels(view.rows).cpu()))
+            if share >= most:
+                best, most = view, share
+            if most >= _WELL_TOLD:
+                break
+        return best
 
     def _classified(self, x: Features | None, weight: float | None) -> Result:
         job, known = self.job, self._tensor(self.guidance.known)

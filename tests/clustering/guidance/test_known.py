@@ -5,6 +5,7 @@ from torch.nn.functional import one_hot
 
 from neuromap_pyg.clustering import MapEquationSearch, Neuromap
 from neuromap_pyg.clustering._guidance import classes
+from neuromap_pyg.datasets import read_graph
 from neuromap_pyg.metrics import ami
 from tests.clustering.guidance.checks import (
     METHODS,
@@ -136,3 +137,12 @@ def test_very_many_classes_spread_without_a_matrix_of_scores(monkeypatch):
     y = equal_blocks(6)
     labels = MapEquationSearch().fit_predict(blocks(y), known=first_of_each(IDS[y], 1))
     assert torch.equal(labels, IDS[y])
+
+
+@pytest.mark.parametrize(("name", "least"), [("cora", 0.74), ("eurosis", 0.88)])
+def test_five_labels_a_class_on_real_graphs(real_data, name, least):
+    data = read_graph(real_data / "wide" / f"{name}.npz")
+    order = torch.randperm(data.num_nodes, generator=seeded())
+    known = first_of_each(data.y[order], 5)[order.argsort()]
+    labels = Neuromap().fit_predict(data, known=known)
+    assert accuracy(labels[known < 0], data.y[known < 0]) > least

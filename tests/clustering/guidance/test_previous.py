@@ -143,6 +143,19 @@ def test_a_tree_grows_on_the_kept_modules(tmp_path):
     check_consistent(model, data, tmp_path)
 
 
+def test_a_file_from_before_guidance_opens(tmp_path):
+    data = blocks(equal_blocks(4))
+    model = Neuromap().fit(data)
+    model.save(tmp_path / "model.pt")
+    content = torch.load(tmp_path / "model.pt") | {"version": 2}
+    del content["arguments"]["min_cluster_size"], content["arguments"]["max_cluster_size"]
+    del content["results"]["changes_"]
+    torch.save(content, tmp_path / "model.pt")
+    loaded = Neuromap.load(tmp_path / "model.pt")
+    assert loaded.changes_ is None
+    assert torch.equal(loaded.predict(data), model.labels_)
+
+
 def test_high_ids_give_sparse_assignments():
     y = equal_blocks(4)
     for data in blocks(y), blocks(y, features=True):
