@@ -63,7 +63,7 @@ def test_without_features_labels_spread_along_links_and_other_graphs_are_refused
 def test_a_saved_model_is_plain_and_predicts_the_same(options, data, tmp_path, device):
     model = Neuromap(**options, device=device).fit(data.subgraph(torch.arange(300)))
     model.save(tmp_path / "model.pt")
-    assert torch.load(tmp_path / "model.pt", weights_only=True)["version"] == 2
+    assert torch.load(tmp_path / "model.pt", weights_only=True)["version"] == 3
     own = GCN(24, 16, 2, 8) if isinstance(options.get("encoder"), GCN) else None
     state = torch.get_rng_state()
     loaded = Neuromap.load(tmp_path / "model.pt", encoder=own, device=device)
@@ -108,7 +108,7 @@ def test_other_files_are_refused(tmp_path):
     for content, message in [
         ({"weight": torch.ones(1)}, "not a saved Neuromap"),
         (Neuromap(), "not a saved Neuromap"),
-        ({"format": "neuromap_pyg.Neuromap", "version": 3}, "version 3"),
+        ({"format": "neuromap_pyg.Neuromap", "version": 4}, "version 4"),
     ]:
         torch.save(content, path)
         with pytest.raises(ValueError, match=message):

@@ -1,11 +1,9 @@
 """Neuromap's interface, and a fit from start to end."""
 
 import inspect
-import math
 import time
 import warnings
 from collections.abc import Mapping
-from numbers import Real
 from os import PathLike
 from typing import Any, Self
 
@@ -46,8 +44,13 @@ from neuromap_pyg.clustering._neuromap.fitted.refinement import place_isolated, 
 from neuromap_pyg.clustering._neuromap.fitted.result import Result, encoder_result
 from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering._neuromap.judge import MIN_RICH_CHANNELS
+from neuromap_pyg.clustering._neuromap.options import (
+    check_guided,
+    checked_feature_weight,
+    flow_settings,
+)
 from neuromap_pyg.clustering.base import resolve_device, without_autocast
-from neuromap_pyg.functional._flow import FlowSettings, compute_flow
+from neuromap_pyg.functional._flow import compute_flow
 from neuromap_pyg.functional._map_equation import codelength
 
 
@@ -163,7 +166,7 @@ class Neuromap(GuidedClusterer):
         known: PartialLabels | None = None,
         previous: PartialLabels | None = None,
     ) -> Self:
-        self._check_guided(known=known, previous=previous)
+        check_guided(self, known=known, previous=previous)
         # Every other fit has a step that needs the whole graph, so each rank runs all of it.
         if (
             to_settings(Scale, self.scale, "scale").distributed
@@ -188,7 +191,7 @@ class Neuromap(GuidedClusterer):
         scale = to_settings(Scale, self.scale, "scale")
         encoder = None if self.encoder == "auto" else to_architecture(self.encoder)
         training = to_settings(Training, self.training, "training")
-        settings, weight = self._flow_settings(), self._checked_feature_weight(x)
+        settings, weight = flow_settings(self), checked_feature_weight(self, x)
         if self.refine not in (True, False, "auto"):
             raise ValueError(f"refine must be True, False or 'auto', not {self.refine!r}")
         device, home = resolve_device(self.device), graph.device if x is None else x.device
@@ -272,36 +275,6 @@ class Neuromap(GuidedClusterer):
         self.assignments_ = assignments.to(home)
         self.levels_ = [level.to(home) for level in levels]
 
-    def _check_guided(self, **labels: PartialLabels | None) -> None:
-        """Refuse the options that guidance does not work with."""
-        sizes = {name: getattr(self, name) for name in ("min_cluster_size", "max_cluster_size")}
-        is_distributed = to_settings(Scale, self.scale, "scale").distributed
-        for name, value in (labels | sizes).items():
-            conflicts = {
-                "refine=False, which allows no search": self.refine is False,
-                "a distributed fit, as it needs the whole graph in one process": is_distributed,
-                "refine=True, which would undo it": name in labels and self.refine is True,
-                "an encoder other than 'auto'": name in labels and self.encoder != "auto",
-            }
-            for option, is_set in conflicts.items():
-                if value is not None and is_set:
-                    raise ValueError(f"{name} does not combine with {option}")
-
-    def _checked_feature_weight(self, x: Tensor | None) -> float | None:
-        """`None` for "auto"."""
-        weight = self.feature_weight
-        if weight == "auto":
-            return None
-        if not isinstance(weight, Real) or not 0 <= float(weight) <= 1:
-            raise ValueError(f"feature_weight must be 'auto' or from 0 to 1, not {weight!r}")
-        if weight != 0 and x is None:
-            raise ValueError(f"feature_weight={weight} needs node features, but the data has no x")
-        if weight != 0 and self.encoder != "auto":
-            raise ValueError(
-                "an encoder weighs the features itself: feature_weight must be 'auto' or 0"
-            )
-        return float(weight)
-
     def _checkpoint(
         self, scale: Scale, graph: Graph, x: Features | None, guidance: Guidance
     ) -> Checkpoint | None:
@@ -313,14 +286,6 @@ class Neuromap(GuidedClusterer):
         if guidance.has_known:
             tensors.append(torch.from_numpy(guidance.known))
         return Checkpoint(scale, f"{arguments} {graph.device.type}", [graph.outgoing, x, *tensors])
-
-    def _flow_settings(self) -> dict[str, Any]:
-        if isinstance(self.flow, Mapping) and "markov_time" in self.flow:
-            raise ValueError("markov_time is an argument of Neuromap itself, not a key of flow")
-        value = 1.0 if self.markov_time == "auto" else self.markov_time
-        if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-            raise ValueError(f"markov_time must be 'auto' or positive and finite, not {value!r}")
-        return vars(to_settings(FlowSettings, self.flow, "flow")) | {"markov_time": float(value)}
 
     def memberships(self, threshold: float = 0.15) -> Tensor:
         """Overlapping communities as a sparse boolean matrix [N, k].
