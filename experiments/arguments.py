@@ -10,7 +10,13 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
-_INPUT_FILES = ("dataset.path", "dataset.labels", "dataset.features")
+_INPUT_FILES = (
+    "dataset.path",
+    "dataset.labels",
+    "dataset.features",
+    "method.known",
+    "method.previous",
+)
 _PATHS = (*_INPUT_FILES, "data_root", "folder", "output", "hydra.run.dir", "hydra.sweep.dir")
 _TEXTS = (*_PATHS, "dataset.separator", "dataset.decimal", "dataset.comments", "report.title")
 _OPTIONS = ("dataset.", "method.", "transform.", "model.")
