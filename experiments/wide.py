@@ -16,6 +16,8 @@ SETTINGS = {
     "links_k": "Links alone, number of classes given",
     "features": "Links and features, number of clusters unknown",
     "features_k": "Links and features, number of classes given",
+    "points": "Points without links, number of clusters unknown",
+    "points_k": "Points without links, number of classes given",
 }
 LOADER = f"{__name__}.graph_in_setting"
 #: Stands in the one row of a graph or setting in which nothing can run, so that reports say why.
@@ -23,7 +25,14 @@ ALL_METHODS = Component("all methods", "neuromap_pyg.clustering.Clusterer")
 
 
 def keeps_features(setting: str) -> bool:
-    return setting.startswith("features")
+    return not setting.startswith("links")
+
+
+def allows(data: "Data", setting: str) -> bool:
+    kind = setting.removesuffix("_k")
+    if data.num_edges == 0:
+        return kind == "points" and data.x is not None
+    return kind == "links" or (kind == "features" and data.x is not None)
 
 
 def gives_class_count(setting: str) -> bool:
@@ -64,7 +73,7 @@ class Selection:
             return
         has_too_many = self.max_classes is not None and len(data.class_names) > self.max_classes
         for setting in self.settings:
-            if keeps_features(setting) and data.x is None:
+            if not allows(data, setting):
                 continue
             if gives_class_count(setting) and has_too_many:
                 reason = f"more classes than max_classes={self.max_classes}"
@@ -73,14 +82,13 @@ class Selection:
                 yield dataset(setting=setting), setting
 
     def _reason_to_leave_out(self, data: "Data") -> str | None:
-        if data.num_edges == 0:
-            return "points without links are not compared"
         if "node_type" in data and len(data.node_type.unique()) > 1:
             return "graphs with several types of node are not compared"
         if data.y is None or not data.class_names:
             return "no classes to score against"
         if self.max_nodes is not None and data.num_nodes > self.max_nodes:
             return f"more nodes than max_nodes={self.max_nodes}"
-        if data.x is None and all(map(keeps_features, self.settings)):
-            return "no features, which the chosen settings need"
+        if not any(allows(data, setting) for setting in self.settings):
+            fitting = [setting for setting in SETTINGS if allows(data, setting)]
+            return f"none of the chosen settings fits it, only [{','.join(fitting)}]"
         return None

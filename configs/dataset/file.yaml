@@ -9,7 +9,7 @@ source: null  # a column's name, or its position from 0
 target: null
 weight: null  # a column or attribute; false ignores weights
 numeric_ids: null  # true if 2 and 2.0 are one node
-format: null  # edges, matrix, mtx, pajek, gml, graphml, gexf, json or npz
+format: null  # edges, matrix, mtx, pajek, gml, graphml, gexf, json or npz; points for a table of features without links
 header: null  # true if the first row is no edge
 separator: null
 decimal: null

@@ -1,7 +1,8 @@
 # @package _global_
 # Neuromap and its peers on every labelled graph of a folder.
 folder: ???  # holds a NAME.npz for each graph
-settings: [links, links_k, features, features_k]  # _k: methods are given the number of classes
+# _k: methods are given the number of classes
+settings: [links, links_k, features, features_k, points, points_k]
 max_nodes: 100000  # larger graphs are left out; null for no limit
 max_classes: 100  # graphs with more are left out of the _k settings
 compare:
@@ -13,6 +14,8 @@ compare:
   links_k: [neuromap_known_k, ncut, kmeans_spectral]
   features: [neuromap, leiden, leiden_feature_knn]
   features_k: [neuromap_known_k, ncut, kmeans_features, kmeans_ssgc]
+  points: [neuromap, leiden, {use: infomap, trials: 1}, leiden_feature_knn]
+  points_k: [neuromap_known_k, ncut, kmeans_features]
 pictures: false
 report:
   title: Neuromap and its peers

@@ -75,8 +75,9 @@ def to_links(
 ) -> Links:
     """As `to_graph`, but the links stay in the order given; a matrix's come row by row."""
     if isinstance(adj, Data):
-        if not any(key in adj for key in ("edge_index", "adj_t", "adj")):
-            raise ValueError("the Data has no edge_index")
+        if not has_links(adj):
+            advice = "; NearestNeighborGraph links its points" if "x" in adj else ""
+            raise ValueError(f"the Data has no edge_index{advice}")
         links = links_of_data(adj, "edge_weight" if edge_weight is None else None)
         if edge_weight is None and links.weight is None:
             _check_no_doubtful_weights(adj, links)
@@ -105,6 +106,11 @@ def to_links(
     if edge_weight is not None:
         edge_weight = checked_weights(edge_weight, edge_index.size(1), "edge_weight")
     return Links(edge_index, edge_weight, num_nodes, batch)
+
+
+def has_links(data: Data) -> bool:
+    """Whether `data` states its links, even if as none."""
+    return any(key in data for key in ("edge_index", "adj_t", "adj"))
 
 
 def links_of_data(data: Data, weight_attr: str | None = "edge_weight") -> Links:
@@ -190,7 +196,8 @@ def _matrix_entries(matrix: Any) -> tuple[Tensor, Tensor | None, int]:
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(
             f"an adjacency matrix must be square, but has shape {tuple(matrix.shape)}; "
-            "an edge_index must have shape [2, E] and an integer dtype"
+            "an edge_index must have shape [2, E] and an integer dtype, "
+            "and points go in Data(x=...)"
         )
     size = matrix.shape[0]
     if not isinstance(matrix, Tensor):

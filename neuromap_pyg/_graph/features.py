@@ -28,6 +28,12 @@ def features_of(data: GraphLike, num_nodes: int) -> Tensor | None:
     return x.unsqueeze(1) if x.dim() == 1 else x
 
 
+def check_finite(x: Features, name: str = "x") -> None:
+    values = x if isinstance(x, Tensor) else x.values(torch.float32)
+    if values.numel() and not torch.stack(torch.aminmax(values)).float().isfinite().all():
+        raise ValueError(f"{name} must be finite in float32, but holds NaN or infinity")
+
+
 def to_features(x: Features, dtype: torch.dtype = torch.float32) -> Features:
     """`x` [N, F] in `dtype`, as a `Csr` if it is a sparse tensor or a constant of mostly zeros."""
     if isinstance(x, Csr):

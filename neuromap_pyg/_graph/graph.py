@@ -29,6 +29,7 @@ class Graph:
     batch: Tensor | None = None  #: the graph of each node, ascending
     num_graphs: int = 1
     ranks: Ranks = ONE_PROCESS
+    is_of_points: bool = False  #: whether the links join the nearest neighbours among the features
 
     @staticmethod
     def from_links(links: Links) -> "Graph":
@@ -155,6 +156,5 @@ class Graph:
         outgoing = self.outgoing.to(device)
         if outgoing is self.outgoing:
             return self
-        return Graph(
-            outgoing, None if self.batch is None else self.batch.to(device), self.num_graphs
-        )
+        batch = None if self.batch is None else self.batch.to(device)
+        return replace(self, outgoing=outgoing, batch=batch, ranks=ONE_PROCESS)

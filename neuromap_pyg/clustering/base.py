@@ -8,12 +8,14 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.convert import GraphLike, to_single_graph
+from neuromap_pyg._graph.convert import GraphLike, links_of_data, to_single_graph
 from neuromap_pyg._graph.features import features_of
 from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._graph.points import are_points
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.clustering._estimator import Estimator
 from neuromap_pyg.clustering.labels import renumbered
+from neuromap_pyg.clustering.point_space import graph_of_points
 
 
 class Clusterer(Estimator, ABC):
@@ -37,9 +39,8 @@ class Clusterer(Estimator, ABC):
     labels_: Tensor
 
     def fit(self, data: GraphLike, y: None = None) -> Self:
-        """Cluster a `Data`, an `edge_index` [2, E], a matrix [N, N] or a NetworkX graph."""
-        graph = to_single_graph(data)
-        x = features_of(data, graph.num_nodes)
+        """Cluster a graph in any form, or points without links: `Data(x=points)`."""
+        graph, x = graph_and_features(data)
         if graph.num_nodes == 0:
             raise ValueError("the graph has no nodes to cluster")
         with without_autocast():
@@ -54,6 +55,18 @@ class Clusterer(Estimator, ABC):
     @abstractmethod
     def _cluster(self, graph: Graph, x: Tensor | None) -> Any:
         """Integer labels [N], as a tensor or an array. `x` is [N, F], dense or sparse."""
+
+
+def graph_and_features(data: GraphLike) -> tuple[Graph, Tensor | None]:
+    """What a method sees. Points without links get those of their nearest neighbours."""
+    if not are_points(data):
+        graph = to_single_graph(data)
+        return graph, features_of(data, graph.num_nodes)
+    x = features_of(data, links_of_data(data).num_nodes)
+    if x is None:
+        raise ValueError("the Data has no edge_index, and its x holds no points")
+    with without_autocast():
+        return graph_of_points(x), x
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.checks import check_positive
-from neuromap_pyg._kernels.runtime.arrays import row_blocks
+from neuromap_pyg._kernels.runtime.arrays import row_blocks, stratified_sample
 from neuromap_pyg.clustering.base import check_cluster_count
 from neuromap_pyg.clustering.labels import fill_empty_clusters
 
@@ -82,15 +82,6 @@ def kmeans(
     moved = labels != nearest
     centers[labels[moved]] = points[moved].to(centers.dtype)
     return KMeansResult(labels, centers, inertia)
-
-
-def stratified_sample(points: Tensor, size: int, generator: torch.Generator) -> Tensor:
-    """One of each of `size` stretches: a permutation would undo a shuffle with the same seed."""
-    if len(points) <= size:
-        return points
-    bounds = torch.arange(size + 1) * len(points) // size
-    chosen = bounds[:-1] + torch.randint(2**31, (size,), generator=generator) % bounds.diff()
-    return points[chosen.to(points.device)]
 
 
 def _seed_centers(points: Tensor, k: int, restarts: int, generator: torch.Generator) -> Tensor:

@@ -10,6 +10,7 @@ from neuromap_pyg.transforms.add_similar_edges import AddSimilarEdges
 from neuromap_pyg.transforms.centrality_lifting import CentralityLifting
 from neuromap_pyg.transforms.filter_edges_by_similarity import FilterEdgesBySimilarity
 from neuromap_pyg.transforms.lifted_data import LiftedData
+from neuromap_pyg.transforms.nearest_neighbor_graph import NearestNeighborGraph
 
 __all__ = [
     "AddCentrality",
@@ -22,4 +23,5 @@ __all__ = [
     "CentralityLifting",
     "FilterEdgesBySimilarity",
     "LiftedData",
+    "NearestNeighborGraph",
 ]

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 
 from neuromap_pyg._graph.convert import links_of_data, weight_key
+from neuromap_pyg._kernels.sparse.layouts import padded
 from neuromap_pyg.functional._similarity import check_metric
 from neuromap_pyg.functional._two_hop import check_selection, select_pairs
-from neuromap_pyg.transforms._layouts import padded
 from neuromap_pyg.transforms.base import (
     GraphTransform,
     check_no_matrix,

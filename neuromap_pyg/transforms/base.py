@@ -7,8 +7,8 @@ from torch_geometric.transforms import BaseTransform
 
 from neuromap_pyg._graph.convert import weight_key
 from neuromap_pyg._graph.graph import Links
+from neuromap_pyg._kernels.sparse.layouts import concatenate, index_select
 from neuromap_pyg.transforms._batch_slices import record_slices
-from neuromap_pyg.transforms._layouts import concatenate, index_select
 from neuromap_pyg.transforms.lifted_data import LIFTED_KEYS
 
 _NOT_PER_EDGE = frozenset({"edge_index", "ptr", "batch", *LIFTED_KEYS})

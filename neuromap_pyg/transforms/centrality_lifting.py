@@ -9,11 +9,11 @@ from torch_geometric.data import Batch, Data
 from neuromap_pyg._graph.convert import links_of_data, weight_key
 from neuromap_pyg._kernels.runtime.ops import widened
 from neuromap_pyg._kernels.sparse.csr import Csr
+from neuromap_pyg._kernels.sparse.layouts import in_layout_of, index_select
 from neuromap_pyg._kernels.sparse.spmm import spmm
 from neuromap_pyg.functional._centrality import MEASURES, check_choice
 from neuromap_pyg.functional._nearest_centers import check_lifting, find_memberships
 from neuromap_pyg.transforms._batch_slices import batch_of, record_slices
-from neuromap_pyg.transforms._layouts import in_layout_of, index_select
 from neuromap_pyg.transforms.base import GraphTransform, check_no_matrix, named
 from neuromap_pyg.transforms.lifted_data import LiftedData
 

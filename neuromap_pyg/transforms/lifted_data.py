@@ -9,7 +9,7 @@ from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.storage import GlobalStorage
 from torch_geometric.utils import index_to_mask
 
-from neuromap_pyg.transforms._layouts import index_select
+from neuromap_pyg._kernels.sparse.layouts import index_select
 
 LIFTED_KEYS = ("hyperedge_index", "incidence_weight", "hyperedge_attr", "center_index")
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 OWN = ["dataset=karate", "method._target_=own.Parity"]
@@ -74,3 +75,15 @@ def test_a_sweep_replaces_only_its_own_multirun_yaml(command):
     assert run.status == 1
     assert "would replace multirun.yaml" in run.text
     assert Path("multirun.yaml").read_text() == "mine"
+
+
+def test_a_table_of_features_is_clustered_under_its_names(command):
+    x = np.random.default_rng(0).normal(size=(90, 3)) + 12 * np.eye(3)[np.arange(90) % 3]
+    rows = [f"cell{i},{a},{b},{c},{'ABC'[i % 3]}" for i, (a, b, c) in enumerate(x)]
+    Path("cells.csv").write_text("\n".join(["name,a,b,c,class", *rows]))
+    run = command("dataset=file", "dataset.path=cells.csv", "dataset.format=points")
+    assert run.status == 0
+    assert "90 points without links" in run.text
+    assert float(run.rows[0]["ami"]) == pytest.approx(1)
+    (answer,) = run.folder.glob("communities.csv")
+    assert '"cell89"' in answer.read_text("utf-8-sig")

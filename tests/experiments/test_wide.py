@@ -37,6 +37,7 @@ def test_each_setting_runs_its_methods_on_the_graphs_that_allow_it(command):
     pytest.importorskip("infomap")
     save("plain")
     save("rich", features=True)
+    save("points", features=True, edge_index=None)
     run = command(*WIDE)
     assert run.status == 0
     ran = {}
@@ -50,6 +51,8 @@ def test_each_setting_runs_its_methods_on_the_graphs_that_allow_it(command):
     assert ran == {
         "plain setting=links": links,
         "plain setting=links_k": links_k,
+        "points setting=points": ["neuromap", "leiden", "infomap", "leiden_feature_knn"],
+        "points setting=points_k": ["neuromap_known_k", "ncut", "kmeans_features"],
         "rich setting=links": links,
         "rich setting=links_k": links_k,
         "rich setting=features": ["neuromap", "leiden", "leiden_feature_knn"],
@@ -59,7 +62,7 @@ def test_each_setting_runs_its_methods_on_the_graphs_that_allow_it(command):
     files = [(run.folder / name).read_text("utf-8") for name in ("results.md", "report.html")]
     for text in (run.text, again.text, *files):
         assert all(title in text for title in wide.SETTINGS.values())
-        assert text.count("Best peer") == 4
+        assert text.count("Best peer") == len(wide.SETTINGS)
 
 
 def test_a_method_sees_no_labels_and_is_scored_on_the_labelled_nodes(command):
@@ -80,6 +83,7 @@ def test_what_is_left_out_is_said_and_not_tried_again(command):
     save("typed", node_type=np.arange(60) % 2)
     save("unlabelled", y=None)
     arguments = (*WIDE, "methods=[leiden,ncut]", "max_nodes=60", "max_classes=3", "seeds=2")
+    arguments += ("settings=[links,links_k]",)
     command(*arguments)
     run = command(*arguments)
     assert run.status == 0
@@ -87,7 +91,7 @@ def test_what_is_left_out_is_said_and_not_tried_again(command):
     for text in (run.text, (run.folder / "results.md").read_text("utf-8")):
         assert "left out on large: more nodes than max_nodes=60" in text
         assert "left out on many setting=links_k: more classes than max_classes=3" in text
-        assert "left out on points: points without links" in text
+        assert "left out on points: none of the chosen settings fits it" in text
         assert "left out on typed: graphs with several types of node" in text
         assert "left out on unlabelled: no classes" in text
 
@@ -118,7 +122,7 @@ def test_a_broken_file_fails_alone(command):
         (["experiment=wide"], "add folder="),
         (["experiment=wide", "folder=absent"], "holds .npz files"),
         ([*WIDE, "dataset=karate"], "not from dataset="),
-        ([*WIDE, "settings=[points]"], "settings must list some of"),
+        ([*WIDE, "settings=[pixels]"], "settings must list some of"),
         ([*WIDE, "max_nodes=many"], "max_nodes must be"),
         ([*WIDE, "compare.links=[ncut]"], "ncut does not fit compare.links"),
         ([*WIDE, "method=ncut", "settings=[links]"], "no chosen method fits"),

@@ -49,7 +49,7 @@ def test_networkx_nodes_keep_their_order_and_parallel_edges_add_up():
     [
         (scipy.sparse.eye(2, 3), "square"),
         (MATRIX * 1j, "real"),
-        (Data(x=torch.ones(3, 2)), "edge_index"),
+        (Data(pos=torch.ones(3, 2)), "edge_index"),
         (Data(x=torch.ones(2, 2), edge_index=torch.tensor([[0], [1]]), num_nodes=3), "x must"),
     ],
 )

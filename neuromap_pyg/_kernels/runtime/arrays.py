@@ -28,6 +28,15 @@ def map_rows(function: Callable[[Tensor], Tensor], rows: Tensor, like: Tensor) -
     return out
 
 
+def stratified_sample(points: Tensor, size: int, generator: torch.Generator) -> Tensor:
+    """One of each of `size` stretches: a permutation would undo a shuffle with the same seed."""
+    if len(points) <= size:
+        return points
+    bounds = torch.arange(size + 1) * len(points) // size
+    chosen = bounds[:-1] + torch.randint(2**31, (size,), generator=generator) % bounds.diff()
+    return points[chosen.to(points.device)]
+
+
 def run_sums(values: Tensor, lengths: Tensor) -> Tensor:
     """The sum of each consecutive run of `values`, in a fixed order on every device."""
     return torch.segment_reduce(values, "sum", lengths=lengths, unsafe=True)

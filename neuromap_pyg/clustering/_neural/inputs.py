@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.checks import check_positive
-from neuromap_pyg._graph.features import Features, is_sparse, to_features
+from neuromap_pyg._graph.features import Features, check_finite, is_sparse, to_features
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg.clustering.base import check_cluster_count
 
@@ -32,7 +32,5 @@ def constant_inputs(
         return graph, None
     streamed = streamed and x.is_floating_point() and not is_sparse(x)
     features = x if streamed else to_features(x.to(device))
-    values = features if isinstance(features, Tensor) else features.values(torch.float32)
-    if values.numel() and not torch.stack(torch.aminmax(values)).float().isfinite().all():
-        raise ValueError("x must be finite in float32, but holds NaN or infinity")
+    check_finite(features)
     return graph, features

@@ -9,6 +9,7 @@ from neuromap_pyg.clustering._neuromap.fitted.result import Result, result_of
 from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering._neuromap.judge import CLEAN
 from neuromap_pyg.clustering._neuromap.links.candidates import LinkSource
+from neuromap_pyg.clustering._neuromap.links.points import points_result
 from neuromap_pyg.clustering._neuromap.select import Candidate
 
 _FAINT = 1.25  # times the modularity of random links
@@ -16,6 +17,8 @@ _FAINT = 1.25  # times the modularity of random links
 
 def default_result(job: Job, x: Features | None, feature_weight: float | None) -> Result:
     """`feature_weight` is `None` where the data decide it."""
+    if x is not None and job.graph.is_of_points and feature_weight in (None, 1):
+        return points_result(job, x)
     if x is None:
         kept = LinkSource.of(job).with_asked_count()
     elif is_constant(x):

@@ -12,6 +12,7 @@ from neuromap_pyg.datasets._files.options import Options
 from neuromap_pyg.datasets._files.pajek import PAJEK, read_pajek
 from neuromap_pyg.datasets._files.tables import sheets
 from neuromap_pyg.datasets._files.tables.edge_list import read_table
+from neuromap_pyg.datasets._files.tables.points import read_points
 from neuromap_pyg.datasets._files.text import OPENERS, GraphFileError, read_bytes, read_text
 
 _HEAD = 1 << 16  # bytes that may hold a declaration
@@ -57,6 +58,8 @@ def read_links(path: Path, options: Options) -> Links:
         return _READ[form][1](path, read_bytes(path, options), options)
     text, options = table_text(path, options, "edges?|links?|edgelist")
     form = form or _format_of(path, suffix, text[:_HEAD].decode(errors="ignore"))
+    if form == "points":
+        return read_points(path, text, options)
     reader = _READ[form][1] if form in _READ else read_table
     return reader(path, text, options)
 

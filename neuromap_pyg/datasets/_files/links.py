@@ -35,6 +35,7 @@ class Links:
     x: Any = None  #: float32 [N, F], dense or SciPy's CSR
     y: np.ndarray | None = None  #: −1 if unknown
     node_type: np.ndarray | None = None
+    are_points: bool = False  #: whether the file says nothing of links
 
     def name_by(self, attribute: str) -> None:
         """Name the nodes by an attribute, if that tells them all apart."""

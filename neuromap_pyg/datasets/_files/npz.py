@@ -3,6 +3,7 @@
 import io
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +88,8 @@ def _links(arrays: Arrays, options: Options, form: str) -> Links:
     directed = ends.size > 0 if stated is None else bool(stated)
     node_type = _checked(arrays, "node_type", "integers", [num_nodes])
     names = list(map(str, range(num_nodes)))
-    return Links(names, ends, weight, directed, form, x=x, y=y, node_type=node_type)
+    links = Links(names, ends, weight, directed, form, x=x, y=y, node_type=node_type)
+    return replace(links, are_points="edge_index" not in arrays)
 
 
 def _num_nodes(arrays: Arrays, ends: np.ndarray, x: np.ndarray | None) -> int:

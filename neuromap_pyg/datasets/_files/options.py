@@ -9,6 +9,7 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACE
 #: How R, pandas, spreadsheets and databases write a missing value.
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "null", "NULL", "?"]
 TOTALS = {"total", "totals", "sum", "grand total"}
+_FORMATS = ["edges", "matrix", "mtx", "pajek", "gml", "graphml", "gexf", "json", "npz", "points"]
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,12 @@ class Options:
     encoding: str = "utf-8-sig"
     sheet: str | None = None
     max_bytes: int | None = None
+    labels: str | None = None  #: may name a column of a table of points
 
     def __post_init__(self) -> None:
         choices: dict[str, list[str] | list[bool]] = {
             **{key: [True, False] for key in ("directed", "bipartite", "numeric_ids", "header")},
-            "format": ["edges", "matrix", "mtx", "pajek", "gml", "graphml", "gexf", "json", "npz"],
+            "format": _FORMATS,
             "separator": list(SEPARATORS),
             "decimal": [".", ","],
         }

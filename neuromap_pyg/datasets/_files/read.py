@@ -59,7 +59,7 @@ def read_graph(
         weight: The column or edge attribute of weights; False ignores weights.
         numeric_ids: Whether 2 and 2.0, or 100000 and 1e+05, are one node.
         format: "edges", "matrix", "mtx", "pajek", "gml", "graphml", "gexf", "json" or "npz"; by
-            default what the file declares, or its extension.
+            default what the file declares, or its extension. "points" is a table of features.
         header: Whether the first row of a table is no edge, but column names or counts.
         separator: One of ",", ";", "\\t", "|" and " ".
         decimal: "." or ",".
@@ -74,7 +74,8 @@ def read_graph(
         `node_names`, a list of N strings; and `summary`, which says how the file was read. Where
         given: `edge_weight` [E], `x` [N, F], and `y` [N] (−1 if unknown) with `class_names`.
         Two kinds of node give `node_type` [N], 0 or 1; Pajek gives its ids as `node_ids` [N].
-        An .npz file's `node_type` may have more kinds, and its sparse `x` is a COO tensor.
+        Points have `x` and no `edge_index`. An .npz file's `node_type` may have more kinds, and
+        its sparse `x` is a COO tensor.
 
     Example:
         >>> from pathlib import Path
@@ -98,6 +99,7 @@ def read_graph(
         encoding=encoding,
         sheet=sheet,
         max_bytes=max_bytes,
+        labels=None if labels is None else str(labels),
     )
     file = Path(path).expanduser()
     links = read_links(file, options)
@@ -121,6 +123,9 @@ def read_graph(
 
 def _add_links(data: Data, links: Links, directed: bool | None) -> list[str]:
     """Give `data` its nodes and links, and return the facts about them."""
+    if links.are_points:
+        data.num_nodes = len(links.names)
+        return [f"{_count(data.num_nodes, 'point')} without links"]
     weight = np.ones(1) if links.weight is None or not len(links.weight) else links.weight
     lowest, highest = weight.min(), weight.max()
     fits = highest < 1e30 and (lowest or weight.min(where=weight > 0, initial=1)) > 1e-30

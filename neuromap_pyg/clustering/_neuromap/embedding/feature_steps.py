@@ -5,9 +5,9 @@ from torch import Tensor
 
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.ranks import ONE_PROCESS, Ranks
+from neuromap_pyg._kernels.neighborhoods.nearest_rows import nearest_rows
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
-from neuromap_pyg.clustering.nearest_rows import nearest_rows
 
 
 def takes_steps(feature_weight: float) -> bool:

@@ -116,6 +116,14 @@ def fit_reduction(x: Features, generator: torch.Generator) -> Reduction:
     return reduction._replace(basis=basis, fence=fence)
 
 
+def fit_plain_reduction(x: Tensor, generator: torch.Generator) -> Reduction:
+    """One that keeps the distances among the dense rows `x`, but for what PCA drops."""
+    center = x.mean(0)
+    scale = torch.ones_like(center)
+    basis = scale.diag() if x.size(1) <= _SUBSPACE else _leading_subspace(x - center, generator)
+    return Reduction(center, scale, basis, counts=False)
+
+
 def _leading_subspace(x: Features, generator: torch.Generator) -> Tensor:
     """An orthonormal basis [F, D] of the directions of most variance."""
     width = num_channels(x)

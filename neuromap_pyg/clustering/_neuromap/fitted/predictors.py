@@ -7,12 +7,16 @@ from torch import Tensor
 
 from neuromap_pyg._graph.features import Features
 from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._graph.points import nearest_points, rank_weights
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.clustering._neural.encoder_fit import Network
 from neuromap_pyg.clustering._neuromap.embedding.rows import Embedding
 from neuromap_pyg.clustering._neuromap.fitted.new_nodes import extend_labels, known_modularity
+from neuromap_pyg.clustering.labels import majority
+from neuromap_pyg.clustering.point_space import PointSpace, neighbor_count
 
 _SAMPLED_LINKS, _MIN_LINKS_KEPT = 2000, 0.95
+_SAME_POINT = 1e-3  # of the distance to the last neighbour: a fitted point keeps its label
 
 
 class EmbeddingPredictor(NamedTuple):
@@ -80,7 +84,25 @@ class LinkPredictor(NamedTuple):
         return extend_labels(links, self.labels)
 
 
-Predictor = EmbeddingPredictor | NetworkPredictor | LinkPredictor
+class PointPredictor(NamedTuple):
+    """The fitted points. The nearest of them vote on a new one, with the weights of their ranks."""
+
+    space: PointSpace
+    rows: Tensor  #: [N, d], in that space
+    labels: Tensor
+
+    def predict(self, graph: Graph, x: Features | None) -> Tensor:
+        rows = self.space(_required(x)).to(self.rows)
+        nearest = nearest_points(rows, self.rows, neighbor_count(len(self.rows)))
+        voter, rank = (nearest >= 0).nonzero(as_tuple=True)
+        weight = rank_weights(nearest.size(1), rows.device)[rank]
+        voted = majority(voter, self.labels[nearest[voter, rank]], weight, len(rows))
+        distance = (rows - self.rows[nearest[:, 0]]).norm(dim=1)
+        to_last = (rows - self.rows[nearest[:, -1]]).norm(dim=1)
+        return torch.where(distance <= _SAME_POINT * to_last, self.labels[nearest[:, 0]], voted)
+
+
+Predictor = EmbeddingPredictor | NetworkPredictor | LinkPredictor | PointPredictor
 
 
 def _required(x: Features | None) -> Features:

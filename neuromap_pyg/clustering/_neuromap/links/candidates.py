@@ -40,9 +40,9 @@ class LinkSource:
         found = walk.searched(walk.leaves, trials=2) if job.may_search else walk.spectral(job)
         return with_verdict(walk, found) if is_weak(walk, found) else found
 
-    def with_asked_count(self) -> Candidate:
-        """That; or a head's clusters, where `num_clusters` or `max_clusters` asks for others."""
-        job, found = self.walk.job, self.with_own_count
+    def with_asked_count(self, found: Candidate | None = None) -> Candidate:
+        """That, or those `found`; or a head's, where `num_clusters` or `max_clusters` asks."""
+        job, found = self.walk.job, found or self.with_own_count
         is_over_cap = job.max_clusters and found.num_clusters > job.max_clusters
         if job.may_search and (job.num_clusters or is_over_cap):
             return self._counted(found)

@@ -19,7 +19,7 @@ from neuromap_pyg.datasets._files.tables.layout import find_table
 from neuromap_pyg.datasets._files.tables.table import Table
 from neuromap_pyg.datasets._files.text import GraphFileError
 
-_KEY_NAMES = ["(node|vertex)(id|name)?", "id", "name"]
+KEY_NAMES = ["(node|vertex)(id|name)?", "id", "name"]
 #: Names of a column or attribute of classes, the likeliest first.
 CLASS_NAMES = ["(modularity)?class|gt|groundtruth|community|cluster|module|group|category|club"]
 _LABEL_NAMES = [*CLASS_NAMES, "labels?|y"]
@@ -87,7 +87,7 @@ class NodeTable:
                 return [self.columns[named]]
         elif (self.frame[self.columns[-1]] == "").any():
             return self.columns
-        texts = [column for column in self.columns if _is_text(self.frame[column])]
+        texts = [column for column in self.columns if is_text(self.frame[column])]
         if len(self.columns) == 1 or (len(texts) == 1 and not self.table.header):
             return texts or self.columns
         raise GraphFileError(
@@ -129,20 +129,14 @@ class NodeTable:
             for column in self.columns
             if column in classes
             or (header[column] and find_name([header[column]], class_names) == 0)
-            or (header[column] and _is_text(self.frame[column]))
+            or (header[column] and is_text(self.frame[column]))
         ]
         columns = sorted(set(self.columns) - set(left_out))
         if left_out:
             notes.append(f"left {', '.join(map(self.table.title, left_out))} out of the features")
         if not columns:
             raise self.table.error(0, "no column holds features, which are numbers")
-        x = np.empty((len(columns), len(self.nodes)), np.float32)
-        for values, column in zip(x, columns, strict=True):
-            numbers = self.table.numbers(self.frame, column, f"feature {header[column]}".strip())
-            if (huge := np.abs(numbers) > np.finfo(np.float32).max).any():
-                raise self.table.error(huge.argmax(), "a feature is too large for float32")
-            values[:] = numbers
-        return x.T[np.argsort(self.nodes)]
+        return feature_values(self.table, self.frame, columns)[np.argsort(self.nodes)]
 
     def _starts_with_unknown_header(self) -> bool:
         """Such as "character,house", which only the graph's names tell from data."""
@@ -150,6 +144,18 @@ class NodeTable:
             return False
         first, values = self.frame.iloc[0], self.frame[self.columns[0]]
         return not any(map(is_number, map(str, first))) and (values == values.iloc[0]).sum() == 1
+
+
+def feature_values(table: Table, frame: Any, columns: list[int]) -> np.ndarray:
+    """float32 [rows, F]."""
+    header = (table.header or []) + [""] * frame.shape[1]
+    x = np.empty((len(columns), len(frame)), np.float32)
+    for values, column in zip(x, columns, strict=True):
+        numbers = table.numbers(frame, column, f"feature {header[column]}".strip())
+        if (huge := np.abs(numbers) > np.finfo(np.float32).max).any():
+            raise table.error(huge.argmax(), "a feature is too large for float32")
+        values[:] = numbers
+    return x.T
 
 
 def number_classes(cells: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -162,12 +168,12 @@ def number_classes(cells: np.ndarray) -> tuple[list[str], np.ndarray]:
     return names, ids[codes].reshape(cells.shape)
 
 
-def _is_text(column: Any) -> bool:
+def is_text(column: Any) -> bool:
     return column.dtype.kind == "O" and not any(is_number(str(cell).strip()) for cell in column)
 
 
 def _is_header(cells: list[str]) -> bool:
-    keyed = find_name(cells, _KEY_NAMES) is not None
+    keyed = find_name(cells, KEY_NAMES) is not None
     if len(cells) < 2 or (keyed and len(cells) == 2 and is_number(cells[1])):
         return False
     return keyed or (not cells[0] and len(cells) > 2)
@@ -176,7 +182,7 @@ def _is_header(cells: list[str]) -> bool:
 def _key_column(table: Table, lookups: list[dict[str, int]]) -> int:
     """The column that names the nodes: by its header, or else the first whose cells do."""
     rows, header = table.head, table.header or []
-    named = [find_name(header, [pattern]) for pattern in _KEY_NAMES]
+    named = [find_name(header, [pattern]) for pattern in KEY_NAMES]
     candidates = [*(column for column in named if column is not None), 0, *range(len(header))]
     for column in candidates:
         keys = {match_key(cells[column]) for cells in rows if column < len(cells)}

@@ -2,9 +2,9 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
+from neuromap_pyg._kernels.neighborhoods import nearest_rows as module
+from neuromap_pyg._kernels.neighborhoods.nearest_rows import nearest_rows
 from neuromap_pyg._kernels.runtime.backend import use_backend
-from neuromap_pyg.clustering import nearest_rows as module
-from neuromap_pyg.clustering.nearest_rows import nearest_rows
 
 
 def unit_rows(count, width=8, clusters=1):
