@@ -9,15 +9,29 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
+from neuromap_pyg._graph.arrays import to_tensor
 from neuromap_pyg._graph.checks import check_same_device, checked_pairs, checked_weights
 from neuromap_pyg._graph.graph import Graph, Links
+from neuromap_pyg._graph.named import named_matrix
 
 if TYPE_CHECKING:
+    import igraph
     import networkx
+    import pandas
 
 #: A `Data` or `Batch`; an `edge_index` [2, E] or an adjacency matrix [N, N], dense or sparse, in
-#: torch, NumPy or SciPy; or a NetworkX graph. `A[i, j]` is the weight of the link i → j.
-GraphLike = Union[Data, Tensor, np.ndarray, scipy.sparse.sparray, "networkx.Graph", Graph]
+#: torch, NumPy or SciPy; a NetworkX or igraph graph; or a pandas table of links. `A[i, j]` is the
+#: weight of the link i → j.
+GraphLike = Union[
+    Data,
+    Tensor,
+    np.ndarray,
+    scipy.sparse.sparray,
+    "networkx.Graph",
+    "igraph.Graph",
+    "pandas.DataFrame",
+    Graph,
+]
 
 _SAFE_EXPONENT = 20  # weights within 2^±20 can be summed and squared in float32
 _NODE_KEYS = {"feat", "pos", "batch", "n_id"}  # by which PyG counts the nodes, besides x
@@ -84,9 +98,7 @@ def to_links(
         if num_nodes not in (None, links.num_nodes):
             raise ValueError(f"expected {num_nodes} nodes, but the Data has {links.num_nodes}")
         if edge_weight is not None:
-            check_same_device(edge_index=links.edge_index, edge_weight=edge_weight)
-            weight = checked_weights(edge_weight, links.edge_index.size(1), "edge_weight")
-            links = links._replace(weight=weight)
+            links = _with_weights(links, edge_weight, "edge_weight")
         return links if batch is None else links._replace(batch=batch)
     if isinstance(adj, Graph):
         return adj.links()
@@ -101,6 +113,8 @@ def to_links(
         num_nodes = size
     elif isinstance(adj, np.ndarray):
         adj = torch.tensor(np.ascontiguousarray(adj))
+    if isinstance(edge_weight, np.ndarray):
+        edge_weight = to_tensor(edge_weight, "edge_weight", adj.device)
     check_same_device(adj=adj, edge_weight=edge_weight, batch=batch)
     edge_index, num_nodes = checked_pairs(adj, num_nodes, "edge_index")
     if edge_weight is not None:
@@ -128,8 +142,7 @@ def links_of_data(data: Data, weight_attr: str | None = "edge_weight") -> Links:
         num_links = links.edge_index.size(1)
         key = weight_key(data, num_links) if weight_attr == "edge_weight" else weight_attr
         if key is not None:
-            check_same_device(edge_index=links.edge_index, **{key: stored[key]})
-            links = links._replace(weight=checked_weights(stored[key], num_links, key))
+            links = _with_weights(links, stored[key], key)
     elif "adj_t" in stored or "adj" in stored:
         matrix = stored["adj_t"].t() if "adj_t" in stored else stored["adj"]
         links = to_links(matrix, batch=batch)
@@ -159,6 +172,12 @@ def weight_key(data: Data, num_links: int) -> str | None:
     return "edge_attr" if _has_float_edge_attr(data, (num_links,)) else None
 
 
+def _with_weights(links: Links, values: Any, name: str) -> Links:
+    weight = to_tensor(values, name, links.edge_index.device)
+    check_same_device(edge_index=links.edge_index, **{name: weight})
+    return links._replace(weight=checked_weights(weight, links.edge_index.size(1), name))
+
+
 def _has_float_edge_attr(data: Data, shape: tuple[int, ...]) -> bool:
     values = data.edge_attr
     return isinstance(values, Tensor) and values.is_floating_point() and values.shape == shape
@@ -174,6 +193,8 @@ def _check_no_doubtful_weights(data: Data, links: Links) -> None:
 
 def _num_nodes(data: Data, stored: dict[str, Any]) -> int | None:
     """PyG's count, but None where PyG would guess it from the largest id, and warn."""
+    if not isinstance(stored.get("x"), Tensor | None) and "num_nodes" not in stored:
+        return np.shape(stored["x"])[0]  # PyG counts neither SciPy's rows nor pandas'
     if "x" in stored or "num_nodes" in stored or type(data).num_nodes is not Data.num_nodes:
         return data.num_nodes
     arrays = [key for key, value in stored.items() if isinstance(value, Tensor | np.ndarray)]
@@ -192,7 +213,7 @@ def _is_matrix(adj: Any) -> bool:
 def _matrix_entries(matrix: Any) -> tuple[Tensor, Tensor | None, int]:
     """The `edge_index`, the weights and the node count."""
     if not (isinstance(matrix, Tensor | np.ndarray) or scipy.sparse.issparse(matrix)):
-        matrix = _networkx_matrix(matrix)
+        matrix = named_matrix(matrix)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(
             f"an adjacency matrix must be square, but has shape {tuple(matrix.shape)}; "
@@ -211,14 +232,3 @@ def _matrix_entries(matrix: Any) -> tuple[Tensor, Tensor | None, int]:
         return index, matrix[index[0], index[1]], size
     coalesced = matrix.to_sparse_coo().coalesce()
     return coalesced.indices(), coalesced.values(), size
-
-
-def _networkx_matrix(graph: Any) -> Any:
-    import networkx
-
-    if not isinstance(graph, networkx.Graph):
-        raise TypeError(
-            "expected a PyG Data, an edge_index or adjacency tensor, a SciPy matrix or a NetworkX "
-            f"graph, not {type(graph).__name__}; of a PyG data set, pass one graph: dataset[0]"
-        )
-    return networkx.to_scipy_sparse_array(graph) if len(graph) else np.empty((0, 0))

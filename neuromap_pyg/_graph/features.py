@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from neuromap_pyg._graph.arrays import to_tensor
 from neuromap_pyg._graph.checks import check_same_device
 from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg._kernels.sparse.csr import Csr
@@ -19,10 +20,13 @@ _COMPARED_ROWS = 1 << 12
 
 def features_of(data: GraphLike, num_nodes: int) -> Tensor | None:
     """A `Data`'s `x` as [N, F], outside autograd. No other form of a graph has features."""
-    if not isinstance(data, Data) or data.x is None or data.x.numel() == 0:
+    if not isinstance(data, Data) or data.x is None:
         return None
-    x = data.x.detach()
-    check_same_device(edge_index=data.edge_index, x=x)
+    edge_index = data.edge_index if isinstance(data.edge_index, Tensor) else None
+    x = to_tensor(data.x, "x", None if edge_index is None else edge_index.device).detach()
+    if x.numel() == 0:
+        return None
+    check_same_device(edge_index=edge_index, x=x)
     if x.dim() not in (1, 2) or x.size(0) != num_nodes:
         raise ValueError(f"x must have shape [{num_nodes}, F], not {tuple(x.shape)}")
     return x.unsqueeze(1) if x.dim() == 1 else x

@@ -20,6 +20,7 @@ from neuromap_pyg.clustering._baselines.neural import (
 )
 from neuromap_pyg.clustering._baselines.nmfr import NMFR
 from neuromap_pyg.clustering._map_equation_search import MapEquationSearch
+from neuromap_pyg.clustering._names import by_name
 from neuromap_pyg.clustering._neural.encoder_fit import Architecture
 from neuromap_pyg.clustering._neural.scale import Scale
 from neuromap_pyg.clustering._neural.training import Training
@@ -49,6 +50,7 @@ __all__ = [
     "Scale",
     "StructureWarning",
     "Training",
+    "by_name",
     "markov_time_sweep",
     "search_hierarchy",
     "search_modules",

@@ -9,9 +9,10 @@ from torch import Tensor
 
 from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._graph.named import node_names
 from neuromap_pyg.functional import _map_equation, _modularity, compute_flow
 from neuromap_pyg.metrics._agreement import accuracy, ami, ari, nmi
-from neuromap_pyg.metrics._labels import cluster_ids, in_node_order, node_names
+from neuromap_pyg.metrics._labels import are_sets, cluster_ids, labels_in_node_order
 
 
 def modularity(
@@ -131,7 +132,11 @@ def evaluate(
 def _graph_and_clusters(
     adj: GraphLike, labels: Any, edge_weight: Tensor | None
 ) -> tuple[Graph, Tensor]:
-    ids = cluster_ids(in_node_order(labels, node_names(adj), "labels"))
+    num_nodes = None
+    if are_sets(labels):  # they need not hold every node
+        linked = to_single_graph(adj, edge_weight).num_nodes
+        num_nodes = max(linked, sum(map(len, labels)))
+    ids = cluster_ids(labels_in_node_order(labels, node_names(adj), "labels", num_nodes))
     graph = to_single_graph(adj, edge_weight, len(ids))
     if graph.num_nodes != len(ids):
         raise ValueError(f"the graph has {graph.num_nodes} nodes, but {len(ids)} labels came")

@@ -1,6 +1,7 @@
 """Labels, memberships and other values of nodes, from the forms that users have."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -8,15 +9,50 @@ import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, Data
+
+from neuromap_pyg._graph.named import is_instance
 
 
-def node_names(graph: Any) -> list[Any] | None:
-    """A NetworkX graph's nodes or a `Data`'s `node_names`, in the order of the results."""
-    if not isinstance(graph, Data):
-        return list(graph) if hasattr(graph, "adjacency") else None
-    has_names = "node_names" in graph and not isinstance(graph, Batch)  # a batch nests them
-    return list(graph.node_names) if has_names else None
+def are_sets(labels: Any) -> bool:
+    """Whether `labels` lists each cluster's nodes, as NetworkX returns communities."""
+    is_listed = isinstance(labels, list | tuple | Set) and len(labels) > 0
+    return is_listed and all(isinstance(cluster, Set) for cluster in labels)
+
+
+def memberships_of_sets(
+    clusters: Collection[Set[Any]], nodes: Sequence[Any], name: str
+) -> scipy.sparse.csr_array:
+    """[N, K], true where one of `nodes` is in one of the `clusters`."""
+    place = {node: index for index, node in enumerate(nodes)}
+    members = list(chain.from_iterable(clusters))
+    if strangers := [node for node in members if node not in place]:
+        raise ValueError(f"{name} holds {strangers[0]!r}, which is none of the nodes")
+    row = np.array([place[node] for node in members], np.int64)
+    column = np.arange(len(clusters)).repeat([len(cluster) for cluster in clusters])
+    shape = len(nodes), len(clusters)
+    return scipy.sparse.csr_array((np.ones(len(row), bool), (row, column)), shape)
+
+
+def labels_in_node_order(
+    labels: Any, nodes: Sequence[Any] | None, name: str, num_nodes: int | None = None
+) -> Any:
+    """`in_node_order`, or for sets of nodes each node's set; −1 where it is in none."""
+    if is_instance(labels, "igraph", "Clustering"):
+        return labels.membership
+    if not are_sets(labels):
+        return in_node_order(labels, nodes, name)
+    if nodes is None:
+        nodes = range(sum(map(len, labels)) if num_nodes is None else num_nodes)
+    memberships = memberships_of_sets(labels, nodes, name)
+    counts = np.diff(memberships.indptr)
+    if counts.max(initial=0) > 1:
+        raise ValueError(
+            f"{name} holds the node {nodes[counts.argmax()]!r} in several sets; only "
+            "overlapping_nmi takes communities that overlap"
+        )
+    ids = np.full(len(nodes), -1)
+    ids[counts > 0] = memberships.indices
+    return ids
 
 
 def in_node_order(values: Any, nodes: Sequence[Any] | None, name: str) -> Any:
@@ -39,9 +75,23 @@ def in_node_order(values: Any, nodes: Sequence[Any] | None, name: str) -> Any:
 
 def paired_by_node(first: Any, second: Any) -> tuple[Any, Any]:
     """Two labellings in one order of the nodes, where no graph gives one."""
-    both_keyed = hasattr(first, "keys") and hasattr(second, "keys")
-    nodes = list(max(first, second, key=len).keys()) if both_keyed else None
-    return in_node_order(first, nodes, "labels"), in_node_order(second, nodes, "labels")
+    nodes = shared_nodes(first, second)
+    first, second = (labels_in_node_order(labels, nodes, "labels") for labels in (first, second))
+    return first, second
+
+
+def shared_nodes(first: Any, second: Any) -> Sequence[Any] | None:
+    """The nodes of two labellings; None where they go by position."""
+    keyed = [labels for labels in (first, second) if hasattr(labels, "keys")]
+    as_sets = [labels for labels in (first, second) if are_sets(labels)]
+    if len(as_sets) == 2:
+        return list(dict.fromkeys(chain(*first, *second)))
+    if len(keyed) + len(as_sets) == 2:
+        return list(max(keyed, key=len).keys())
+    if not as_sets:
+        return None
+    by_position = second if are_sets(first) else first
+    return range(np.shape(getattr(by_position, "membership", by_position))[0])
 
 
 def to_numpy(values: Any) -> np.ndarray:
@@ -67,6 +117,12 @@ def to_csr(matrix: Any) -> scipy.sparse.csr_array:
 
 def cluster_ids(labels: Any, name: str = "labels") -> np.ndarray:
     """Labels as int64 ids 0..k−1 without gaps, and −1 for unlabelled nodes."""
+    is_nested = isinstance(labels, list) and any(isinstance(item, list) for item in labels[:1])
+    if is_nested and max(map(np.size, labels)) > 1:
+        raise ValueError(
+            f"{name} must have shape [N], but holds lists; of each cluster's nodes pass "
+            "[set(nodes) for nodes in communities], and of soft assignments the argmax"
+        )
     shape = tuple(np.shape(labels))
     if not shape or shape[1:] not in [(), (1,)]:  # OGB stores classes as [N, 1]
         raise ValueError(
@@ -75,8 +131,8 @@ def cluster_ids(labels: Any, name: str = "labels") -> np.ndarray:
     values = to_numpy(labels).ravel()
     if len(values) and isinstance(values[0], set | frozenset | list):
         raise ValueError(
-            f"{name} must give each node's cluster, not each cluster's nodes; pass "
-            "{node: index for index, nodes in enumerate(communities) for node in nodes}"
+            f"{name} must give each node's cluster, or be a list of sets of nodes; pass "
+            "[set(nodes) for nodes in communities]"
         )
     small_integers = values.dtype.kind == "i" and values.max(initial=0) <= 4 * len(values)
     if not small_integers or values.min(initial=0) < -1:

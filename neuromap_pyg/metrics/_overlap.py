@@ -1,5 +1,6 @@
 """How well two covers agree: sets of communities that may overlap."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,15 @@ import scipy.sparse
 import torch
 
 from neuromap_pyg.metrics._information import entropy_terms
-from neuromap_pyg.metrics._labels import cluster_ids, paired_by_node, to_csr, to_numpy
+from neuromap_pyg.metrics._labels import (
+    are_sets,
+    cluster_ids,
+    labels_in_node_order,
+    memberships_of_sets,
+    shared_nodes,
+    to_csr,
+    to_numpy,
+)
 
 
 def overlapping_nmi(first: Any, second: Any) -> float:
@@ -15,7 +24,8 @@ def overlapping_nmi(first: Any, second: Any) -> float:
 
     Args:
         first, second: A cover, as labels [N]; a boolean or sparse matrix [N, K], such as
-            `assignments > 0.3`; or community ids [N, M] padded with −1, as `lfr_graph` gives.
+            `assignments > 0.3`; community ids [N, M] padded with −1, as `lfr_graph` gives; or a
+            list of sets of nodes.
 
     Returns:
         `½ (H(X) − H(X|Y) + H(Y) − H(Y|X)) / max(H(X), H(Y))`, where each community is explained
@@ -25,7 +35,8 @@ def overlapping_nmi(first: Any, second: Any) -> float:
         >>> round(overlapping_nmi([[0, -1], [0, -1], [0, 1], [1, -1]], [0, 0, 1, 1]), 3)
         0.656
     """
-    x, y = map(_cover, paired_by_node(first, second))
+    nodes = shared_nodes(first, second)
+    x, y = _cover(first, nodes), _cover(second, nodes)
     if x.shape[0] != y.shape[0]:
         raise ValueError(f"the covers must be of the same nodes, not {x.shape[0]} and {y.shape[0]}")
     labelled = (np.diff(x.indptr) > 0) & (np.diff(y.indptr) > 0)
@@ -61,8 +72,11 @@ def _unexplained(x: Any, y: Any) -> tuple[float, float]:
     return float(entropy_x.sum()), float(left.sum())
 
 
-def _cover(cover: Any) -> Any:
+def _cover(cover: Any, nodes: Sequence[Any] | None) -> Any:
     """Any form of a cover as a 0/1 `csr_array` [N, K]."""
+    if nodes is not None and are_sets(cover):
+        return to_csr(memberships_of_sets(cover, nodes, "a cover"))
+    cover = labels_in_node_order(cover, nodes, "labels")
     is_sparse = getattr(cover, "layout", torch.strided) != torch.strided
     if not (is_sparse or scipy.sparse.issparse(cover)):
         cover = to_numpy(cover)

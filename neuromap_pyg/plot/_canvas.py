@@ -10,7 +10,8 @@ from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import hsv_to_rgb
 
 from neuromap_pyg._graph.convert import GraphLike, to_single_graph
-from neuromap_pyg.metrics._labels import cluster_ids, in_node_order, node_names, to_numpy
+from neuromap_pyg._graph.named import node_names
+from neuromap_pyg.metrics._labels import cluster_ids, in_node_order, labels_in_node_order, to_numpy
 from neuromap_pyg.plot import _layout
 
 GREY = (0.78, 0.8, 0.83)
@@ -54,7 +55,7 @@ class Canvas:
         return np.ptp(self.positions, axis=0).max() or 1
 
     def read_labels(self, labels: Any, name: str) -> np.ndarray:
-        ids = cluster_ids(in_node_order(labels, self.names, name), name)
+        ids = cluster_ids(labels_in_node_order(labels, self.names, name, self.num_nodes), name)
         return finite_array(ids, (self.num_nodes,), name).astype(int)
 
     def place(self, pos: Any, labels: np.ndarray | None = None, centers: Any = ()) -> None:

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from torch_geometric.data import Batch, Data
 
+from neuromap_pyg._graph.arrays import to_tensor
 from neuromap_pyg._graph.checks import check_positive
 from neuromap_pyg._graph.convert import has_links
 from neuromap_pyg._graph.features import check_finite
@@ -69,12 +70,12 @@ class NearestNeighborGraph(GraphTransform):
             graph_of = data.batch[data.edge_index[0]]
             record_slices(data, "edge_index", graph_of, data.ptr[:-1])
             record_slices(data, "edge_weight", graph_of)
-        elif self.attr not in ("x", "pos"):  # by which PyG counts the nodes
-            data.num_nodes = len(points)
+        elif self.attr not in ("x", "pos") or not isinstance(data[self.attr], Tensor):
+            data.num_nodes = len(points)  # which PyG could not count
         return data
 
     def _points(self, data: Data) -> Tensor:
-        points = torch.as_tensor(named(data, self.attr)).detach()
+        points = to_tensor(named(data, self.attr), self.attr).detach()
         points = points.unsqueeze(1) if points.dim() == 1 else points
         if points.dim() != 2 or points.size(1) == 0:
             raise ValueError(f"{self.attr} must have shape [N, F], not {tuple(points.shape)}")

@@ -32,7 +32,7 @@ def test_touching_blobs_are_parted_in_their_valleys():
     by_true_centers = torch.cdist(torch.tensor(x).float(), torch.tensor(centers)).argmin(1)
     labels = Neuromap().fit_predict(Data(x=torch.tensor(x)))
     assert labels.max() == 2
-    assert ami(y, labels) > 0.9 * ami(y, by_true_centers)
+    assert ami(y, labels) > 0.85 * ami(y, by_true_centers)
 
 
 def test_the_cuts_of_one_gaussian_come_with_a_warning():

@@ -82,7 +82,9 @@ def test_a_million_nodes_neither_overflow_nor_need_a_dense_table():
         ([-1, -1, -1], "no node"),
         (torch.eye(3), "argmax"),
         (torch.zeros(10**6, 10**6, layout=torch.sparse_coo), "argmax"),
-        ([{0}, {1}, {2}], "not each cluster's nodes"),
+        ([[0, 1], [2]], r"set\(nodes\)"),
+        ([{0, 1}, {1, 2}], "node 1 in several sets"),
+        ([{0, 1}, {3}], "holds 3, which is none of the nodes"),
         ({0: 0, 1: 0, 5: 1}, "no entry for the node 2"),
     ],
 )

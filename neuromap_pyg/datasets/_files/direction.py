@@ -3,9 +3,8 @@
 import numpy as np
 import scipy.sparse
 
+from neuromap_pyg._graph.direction import STRAY, count_pairs, is_symmetric, mirrored
 from neuromap_pyg.datasets._files.links import Links
-
-_STRAY = 0.005  # up to this share of the pairs, links that break a file's rule are slips
 
 
 def orient(links: Links, directed: bool | None) -> tuple[bool, str]:
@@ -18,12 +17,12 @@ def orient(links: Links, directed: bool | None) -> tuple[bool, str]:
         return True, reason
 
     both_ways, one_way = count_pairs(links.ends)
-    if one_way <= _STRAY * both_ways and both_ways and _repair_symmetry(links):
+    if one_way <= STRAY * both_ways and both_ways and _repair_symmetry(links):
         return False, "nearly every link is listed both ways"
     if stated is None and links.sides is not None and not both_ways:
         reason = "its links join the two kinds"
     elif stated is None:
-        if both_ways > _STRAY * one_way:
+        if both_ways > STRAY * one_way:
             return (
                 True,
                 "only some links are listed both ways" if one_way else "the two directions differ",
@@ -41,7 +40,7 @@ def _repair_symmetry(links: Links) -> bool:
     weight = np.ones(links.ends.shape[1], int) if links.weight is None else links.weight
     matrix = scipy.sparse.csr_array((weight, tuple(links.ends)), shape=(len(links.names),) * 2)
     unequal = (matrix != matrix.T).nnz
-    if unequal > _STRAY * matrix.nnz:
+    if unequal > STRAY * matrix.nnz:
         return False
     repaired = matrix.maximum(matrix.T).tocoo()
     links.ends = np.stack(repaired.coords, dtype=np.int64)
@@ -51,38 +50,3 @@ def _repair_symmetry(links: Links) -> bool:
         links.weight = repaired.data
     links.notes.append(f"made the two directions of some pairs equal ({unequal // 2:,})")
     return True
-
-
-def mirrored(
-    ends: np.ndarray, weight: np.ndarray | None, both_ways: np.ndarray | bool = True
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """The links, followed by the reverse of those in `both_ways`. A self-loop stays one link."""
-    chosen = (ends[0] != ends[1]) & both_ways
-    kept = ends if chosen.all() else ends.compress(chosen, axis=1)
-    ends = np.concatenate([ends, kept[::-1]], axis=1)
-    return ends, None if weight is None else np.concatenate([weight, weight[chosen]])
-
-
-def is_symmetric(ends: np.ndarray, weight: np.ndarray | None) -> bool:
-    """Whether the links, reversed, are the same links with the same weights."""
-    from pandas.util import hash_array
-
-    source, target = ends
-    if source.sum() != target.sum():
-        return False
-    salt = 0 if weight is None else hash_array(weight).view(np.int64)
-    forward, backward = (source << 32 | target) + salt, (target << 32 | source) + salt
-    return np.array_equal(np.sort(forward), np.sort(backward))
-
-
-def count_pairs(ends: np.ndarray) -> tuple[int, int]:
-    """How many pairs of nodes are listed both ways, and how many one way."""
-    source, target = ends
-    keys = np.minimum(source, target) << 32
-    keys |= np.maximum(source, target) << 1
-    keys |= source > target
-    keys = keys if (source != target).all() else keys[source != target]
-    keys.sort()
-    steps = keys[1:] ^ keys[:-1]
-    both_ways = int((steps == 1).sum())
-    return both_ways, int((steps > 1).sum()) + bool(len(keys)) - both_ways

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from neuromap_pyg.datasets._files.direction import mirrored
+from neuromap_pyg._graph.direction import mirrored
 from neuromap_pyg.datasets._files.links import Links, declared_ids, positions
 from neuromap_pyg.datasets._files.options import SPACES, Options
 from neuromap_pyg.datasets._files.tables.layout import blank_comments

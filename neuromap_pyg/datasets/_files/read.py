@@ -5,12 +5,12 @@ import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch_geometric.data import Data
 
+from neuromap_pyg._graph.arrays import to_tensor
 from neuromap_pyg.datasets._files.direction import orient
 from neuromap_pyg.datasets._files.formats import read_links, table_text
 from neuromap_pyg.datasets._files.links import Links
@@ -211,20 +211,12 @@ def _add_node_arrays(data: Data, links: Links, file: Path) -> list[str]:
         if links.x.shape[0] < num_nodes:
             stranger = links.names[links.x.shape[0]]
             raise GraphFileError(f"{file}: x has no row for {stranger!r}, which the labels list")
-        data.x = _as_tensor(links.x)
+        data.x = to_tensor(links.x, "x")
         facts.append(_count(data.x.size(1), "feature"))
     if links.y is not None and data.y is None:
         y = padded(links.y)
         facts += _add_classes(data, np.where(y < 0, "", y.astype(str)).astype(object)[:, None])
     return facts
-
-
-def _as_tensor(x: Any) -> torch.Tensor:
-    if isinstance(x, np.ndarray):
-        return torch.from_numpy(x)
-    entries = x.tocoo()
-    index = torch.from_numpy(np.stack(entries.coords, dtype=np.int64))
-    return torch.sparse_coo_tensor(index, entries.data, x.shape, check_invariants=False).coalesce()
 
 
 def _class_attribute(links: Links, labels: str | os.PathLike[str] | None) -> str | None:

@@ -16,10 +16,11 @@ from torch import Tensor
 from neuromap_pyg._graph.checks import is_integer
 from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._graph.named import node_names
 from neuromap_pyg._spreadsheet import spreadsheet_text
 from neuromap_pyg.functional._assignments import as_nested_labels, checked_levels
 from neuromap_pyg.functional._flow import Flow, compute_flow
-from neuromap_pyg.metrics._labels import node_names
+from neuromap_pyg.metrics._labels import labels_in_node_order
 
 _NOT_IN_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _GRAPHML_TOP = """<?xml version="1.0" encoding="UTF-8"?>
@@ -36,7 +37,7 @@ _GRAPHML_TOP = """<?xml version="1.0" encoding="UTF-8"?>
 def write_communities(
     folder: str | os.PathLike[str],
     data: GraphLike,
-    labels: Tensor | np.ndarray | Sequence[int],
+    labels: Any,
     *,
     assignments: Tensor | None = None,
     levels: Sequence[Tensor] | None = None,
@@ -51,8 +52,9 @@ def write_communities(
     Args:
         folder: Created if need be.
         data: The graph, in any form that a clusterer takes. Nodes go by `data.node_names`, or by
-            their NetworkX keys, or else by their ids. Infomap's formats use `data.node_ids` [N].
-        labels: The cluster of each node [N]. Infomap's formats add 1, as it counts from 1.
+            their names in the graph, or else by id. Infomap's formats use `data.node_ids` [N].
+        labels: The cluster of each node [N], a dictionary of those, or a list of sets of nodes.
+            Infomap's formats add 1, as it counts from 1.
         assignments: Soft assignments [N, K], dense or sparse. A node's strength is its entry for
             its own cluster; without them it is 1.
         levels: A hierarchy for `.tree`, as a search's `levels_`: the nodes' modules [N], then each
@@ -80,12 +82,14 @@ def write_communities(
             raise FileExistsError(f"{path} holds an earlier result; choose another folder")
 
     graph = to_single_graph(data)
-    count, labels = graph.num_nodes, torch.as_tensor(labels).cpu()
+    count, own_names = graph.num_nodes, node_names(data)
+    labels = labels_in_node_order(labels, own_names, "labels", count)
+    labels = torch.as_tensor(labels if isinstance(labels, Tensor) else np.array(labels)).cpu()
     if labels.shape != (count,) or not is_integer(labels) or (labels < 0).any():
         raise ValueError(f"labels must be {count} integers of 0 or more, one for each node")
     flow = compute_flow(graph) if flow is None else flow
     node_flow = flow.double().node_flow if isinstance(flow, Flow) else flow
-    keys = node_names(data) or range(count)
+    keys = own_names or range(count)
     names = [str(key.item() if isinstance(key, Tensor) else key) for key in keys]
     ids = _infomap_ids(data, names)
     if not len(names) == len(ids) == count or node_flow.shape != (count,):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from neuromap_pyg.datasets._files.direction import is_symmetric, mirrored
+from neuromap_pyg._graph.direction import is_symmetric, mirrored
 from neuromap_pyg.datasets._files.links import Links, number_ends
 from neuromap_pyg.datasets._files.matrix import is_matrix, read_matrix_table
 from neuromap_pyg.datasets._files.options import SEPARATORS, Options, find_name, is_number, plain
