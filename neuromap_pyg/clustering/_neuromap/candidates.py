@@ -6,10 +6,10 @@ from neuromap_pyg._graph.features import Features, is_constant
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.feature_candidates import FeatureSource
 from neuromap_pyg.clustering._neuromap.fitted.result import Result, result_of
+from neuromap_pyg.clustering._neuromap.inputs.points import points_result
 from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering._neuromap.judge import CLEAN
 from neuromap_pyg.clustering._neuromap.links.candidates import LinkSource
-from neuromap_pyg.clustering._neuromap.links.points import points_result
 from neuromap_pyg.clustering._neuromap.select import Candidate
 
 _FAINT = 1.25  # times the modularity of random links

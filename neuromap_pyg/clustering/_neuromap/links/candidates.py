@@ -48,6 +48,10 @@ class LinkSource:
             return self._counted(found)
         return found
 
+    def unions(self, found: Candidate, resolution: float = 1.0) -> Tensor:
+        """The unions of the finest clusters `found` that have the most modularity."""
+        return self.walk.tensor(self._modules(found.scales[0]).best_unions(resolution))
+
     def _modules(self, labels: Tensor) -> Modules:
         return Modules(self.walk.leaves, array(labels.cpu()), self.walk.rng)
 

@@ -21,7 +21,7 @@ from neuromap_pyg.clustering._neuromap.links.groups import Modules, pieces
 from neuromap_pyg.clustering._neuromap.select import select
 
 _NAMING_PRICE = 0.7
-_HARDLY_ANY = 0.07  # a share of the modules, or of the flow between them
+HARDLY_ANY = 0.07  # a share of the modules, or of the flow between them
 _A_FEW, _FAINT_EXCESS = 0.2, 0.16
 
 
@@ -61,7 +61,7 @@ def _wholes(modules: Modules) -> list[Modules]:
             break
         wholes.append(groups.modules)
         leak *= groups.leak
-    return [] if leak > _HARDLY_ANY or _recur(modules) else wholes[1:]
+    return [] if leak > HARDLY_ANY or _recur(modules) else wholes[1:]
 
 
 def _recur(modules: Modules) -> bool:
@@ -80,7 +80,7 @@ def _do_last(modules: Modules) -> bool:
     coarse = modules.coarse
     later = TwoLevelSearch(modules.rng).best_partition(coarse.at_markov_time(CONSTANTS.margin))
     remaining = _perplexity(coarse, later.labels) / _perplexity(modules.leaves, modules.labels)
-    return remaining > 1 - (_A_FEW if modules.groups.excess < _FAINT_EXCESS else _HARDLY_ANY)
+    return remaining > 1 - (_A_FEW if modules.groups.excess < _FAINT_EXCESS else HARDLY_ANY)
 
 
 def _without_splinters(modules: Modules) -> list[Modules]:
