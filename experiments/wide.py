@@ -18,6 +18,8 @@ SETTINGS = {
     "features_k": "Links and features, number of classes given",
     "points": "Points without links, number of clusters unknown",
     "points_k": "Points without links, number of classes given",
+    "typed": "Several types of node, number of clusters unknown",
+    "typed_k": "Several types of node, number of classes given",
 }
 LOADER = f"{__name__}.graph_in_setting"
 #: Stands in the one row of a graph or setting in which nothing can run, so that reports say why.
@@ -32,6 +34,8 @@ def allows(data: "Data", setting: str) -> bool:
     kind = setting.removesuffix("_k")
     if data.num_edges == 0:
         return kind == "points" and data.x is not None
+    if "node_type" in data and len(data.node_type.unique()) > 1:
+        return kind == "typed"
     return kind == "links" or (kind == "features" and data.x is not None)
 
 
@@ -82,8 +86,6 @@ class Selection:
                 yield dataset(setting=setting), setting
 
     def _reason_to_leave_out(self, data: "Data") -> str | None:
-        if "node_type" in data and len(data.node_type.unique()) > 1:
-            return "graphs with several types of node are not compared"
         if data.y is None or not data.class_names:
             return "no classes to score against"
         if self.max_nodes is not None and data.num_nodes > self.max_nodes:

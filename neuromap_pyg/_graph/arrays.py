@@ -22,8 +22,8 @@ def to_tensor(values: Any, name: str, device: torch.device | None = None) -> Ten
         array = np.asarray(values)
         if array.dtype.kind in "cSUmM":
             raise TypeError(f"they are of type {array.dtype}")
-        dtype = array.dtype if array.dtype in (np.float16, np.float32) else np.float64
-        array = np.require(array, np.float32 if array.dtype.kind in "biu" else dtype, "CW")
+        is_narrow = array.dtype.kind in "biu" or array.dtype in (np.float16, np.float32)
+        array = np.require(array, "float32" if is_narrow else "float64", ["C", "W"])
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must hold real numbers: {error}") from None
     return torch.from_numpy(array).to(device)

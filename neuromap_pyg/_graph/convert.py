@@ -7,23 +7,25 @@ import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Batch, Data, HeteroData
 
 from neuromap_pyg._graph.arrays import to_tensor
 from neuromap_pyg._graph.checks import check_same_device, checked_pairs, checked_weights
 from neuromap_pyg._graph.graph import Graph, Links
 from neuromap_pyg._graph.named import named_matrix
+from neuromap_pyg._graph.typed import joined_links, relations
 
 if TYPE_CHECKING:
     import igraph
     import networkx
     import pandas
 
-#: A `Data` or `Batch`; an `edge_index` [2, E] or an adjacency matrix [N, N], dense or sparse, in
-#: torch, NumPy or SciPy; a NetworkX or igraph graph; or a pandas table of links. `A[i, j]` is the
-#: weight of the link i → j.
+#: A `Data`, `HeteroData` or `Batch`; an `edge_index` [2, E] or an adjacency matrix [N, N], dense or
+#: sparse, in torch, NumPy or SciPy; a NetworkX or igraph graph; or a pandas table of links.
+#: `A[i, j]` is the weight of the link i → j.
 GraphLike = Union[
     Data,
+    HeteroData,
     Tensor,
     np.ndarray,
     scipy.sparse.sparray,
@@ -34,6 +36,7 @@ GraphLike = Union[
 ]
 
 _SAFE_EXPONENT = 20  # weights within 2^±20 can be summed and squared in float32
+_TWO_SIDES = "links between two types of node go in a HeteroData"
 _NODE_KEYS = {"feat", "pos", "batch", "n_id"}  # by which PyG counts the nodes, besides x
 
 
@@ -70,7 +73,10 @@ def to_single_links(
     adj: GraphLike, edge_weight: Tensor | None = None, num_nodes: int | None = None
 ) -> Links:
     """The links of `to_single_graph`. Weights in an extreme unit are scaled, by a power of two."""
-    links = to_links(adj, edge_weight, num_nodes)._replace(batch=None)
+    if isinstance(adj, HeteroData):
+        links = _typed_links(adj, edge_weight, num_nodes)
+    else:
+        links = to_links(adj, edge_weight, num_nodes)._replace(batch=None)
     if links.weight is None or len(links.weight) == 0:
         return links
     weight = links.weight.detach()
@@ -88,7 +94,13 @@ def to_links(
     batch: Tensor | None = None,
 ) -> Links:
     """As `to_graph`, but the links stay in the order given; a matrix's come row by row."""
+    if isinstance(adj, HeteroData):
+        if isinstance(adj, Batch) or batch is not None:
+            raise ValueError("a batch of HeteroData mixes its graphs' nodes; pass them one by one")
+        return _typed_links(adj, edge_weight, num_nodes)
     if isinstance(adj, Data):
+        if "x_s" in adj and "x_t" in adj and "edge_index" in adj:
+            raise ValueError(f"the Data has two sides, x_s and x_t; {_TWO_SIDES}")
         if not has_links(adj):
             advice = "; NearestNeighborGraph links its points" if "x" in adj else ""
             raise ValueError(f"the Data has no edge_index{advice}")
@@ -172,6 +184,15 @@ def weight_key(data: Data, num_links: int) -> str | None:
     return "edge_attr" if _has_float_edge_attr(data, (num_links,)) else None
 
 
+def _typed_links(data: HeteroData, edge_weight: Tensor | None, num_nodes: int | None) -> Links:
+    if edge_weight is not None:
+        raise ValueError("edge_weight goes with an edge_index; each relation holds its own weights")
+    links = joined_links([(relation, to_links(relation.data)) for relation in relations(data)])
+    if num_nodes not in (None, links.num_nodes):
+        raise ValueError(f"expected {num_nodes} nodes, but the HeteroData has {links.num_nodes}")
+    return links
+
+
 def _with_weights(links: Links, values: Any, name: str) -> Links:
     weight = to_tensor(values, name, links.edge_index.device)
     check_same_device(edge_index=links.edge_index, **{name: weight})
@@ -217,8 +238,8 @@ def _matrix_entries(matrix: Any) -> tuple[Tensor, Tensor | None, int]:
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(
             f"an adjacency matrix must be square, but has shape {tuple(matrix.shape)}; "
-            "an edge_index must have shape [2, E] and an integer dtype, "
-            "and points go in Data(x=...)"
+            "an edge_index must have shape [2, E] and an integer dtype; "
+            f"points go in Data(x=...); and {_TWO_SIDES}"
         )
     size = matrix.shape[0]
     if not isinstance(matrix, Tensor):

@@ -29,6 +29,9 @@ class Graph:
     batch: Tensor | None = None  #: the graph of each node, ascending
     num_graphs: int = 1
     ranks: Ranks = ONE_PROCESS
+    # What a clusterer may know of the input:
+    node_type: Tensor | None = None  #: int64 [N], from 0
+    has_relation_weights: bool = False
     is_of_points: bool = False  #: whether the links join the nearest neighbours among the features
 
     @staticmethod
@@ -157,4 +160,5 @@ class Graph:
         if outgoing is self.outgoing:
             return self
         batch = None if self.batch is None else self.batch.to(device)
-        return replace(self, outgoing=outgoing, batch=batch, ranks=ONE_PROCESS)
+        node_type = None if self.node_type is None else self.node_type.to(device)
+        return replace(self, outgoing=outgoing, batch=batch, ranks=ONE_PROCESS, node_type=node_type)

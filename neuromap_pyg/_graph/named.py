@@ -4,10 +4,11 @@ import sys
 from typing import Any
 
 import numpy as np
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Batch, Data, HeteroData
 
 from neuromap_pyg._graph.direction import mirrored
 from neuromap_pyg._graph.edge_table import listed_matrix, table_matrix, table_nodes
+from neuromap_pyg._graph.typed import type_counts
 
 
 def is_instance(value: Any, library: str, name: str) -> bool:
@@ -39,11 +40,23 @@ def node_names(graph: Any) -> list[Any] | None:
             return graph.x.index.tolist()
         has_names = "node_names" in graph and not isinstance(graph, Batch)  # a batch nests them
         return list(graph.node_names) if has_names else None
+    if isinstance(graph, HeteroData):
+        return _typed_names(graph)
     if is_instance(graph, "pandas", "DataFrame"):
         return table_nodes(graph)
     if is_instance(graph, "igraph", "Graph"):
         return graph.vs["name"] if graph.is_named() else None
     return list(graph) if is_instance(graph, "networkx", "Graph") else None
+
+
+def _typed_names(data: HeteroData) -> list[tuple[str, Any]]:
+    """Each node's type, and its entry in that type's `node_names` or else its id."""
+    stores = {} if isinstance(data, Batch) else dict(data.node_items())
+    return [
+        (kind, name)
+        for kind, count in type_counts(data).items()
+        for name in stores.get(kind, {}).get("node_names", range(count))
+    ]
 
 
 def _igraph_matrix(graph: Any) -> Any:

@@ -4,13 +4,15 @@ from typing import Any
 
 from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg._graph.named import node_names
+from neuromap_pyg._graph.typed import joined_by_type
 
 
 def by_name(data: GraphLike, values: Any) -> dict[Any, Any]:
     """Each node's label, or other result, under its name, in the order of the nodes.
 
     Args:
-        data: The graph in any form. Nodes without names go by their ids.
+        data: The graph in any form. Nodes without names go by their ids, and those of a
+            `HeteroData` by pairs of their type and their name.
         values: One for each node [N], such as `labels_`, or a row for each [N, K].
 
     Example:
@@ -20,6 +22,7 @@ def by_name(data: GraphLike, values: Any) -> dict[Any, Any]:
         >>> by_name(table, Leiden().fit_predict(table))
         {'Ann': 0, 'Bob': 0, 'Cy': 1, 'Di': 1}
     """
+    values = joined_by_type(data, values, "values")
     names = node_names(data) or range(len(values))
     if len(names) != len(values):
         raise ValueError(f"the graph has {len(names)} nodes, but {len(values)} values came")

@@ -3,15 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 import torch
 from torch import Tensor
+from torch_geometric.data import HeteroData
 
 from neuromap_pyg._graph.convert import GraphLike, links_of_data, to_single_graph
 from neuromap_pyg._graph.features import features_of
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.points import are_points
+from neuromap_pyg._graph.typed import (
+    has_relation_weights,
+    joined_features,
+    node_types,
+    split_by_type,
+)
 from neuromap_pyg._kernels.sparse.csr import Csr
 from neuromap_pyg.clustering._estimator import Estimator
 from neuromap_pyg.clustering.labels import renumbered
@@ -25,7 +33,8 @@ class Clusterer(Estimator, ABC):
     A subclass implements `_cluster`, which sees the graph and the features but never `data.y`.
 
     Attributes:
-        labels_: int64 [N] with ids 0..k-1, on the input's device.
+        labels_: int64 [N] with ids 0..k-1, on the input's device. For a `HeteroData` it is a
+            dictionary with each node type's labels, whose ids the types share.
 
     Example:
         >>> import torch
@@ -45,7 +54,7 @@ class Clusterer(Estimator, ABC):
             raise ValueError("the graph has no nodes to cluster")
         with without_autocast():
             labels = torch.as_tensor(self._cluster(graph, x), device=graph.device)
-        self.labels_ = renumbered(labels)
+        self.labels_ = split_by_type(data, renumbered(labels))
         return self
 
     def fit_predict(self, data: GraphLike, y: None = None) -> Tensor:
@@ -61,6 +70,11 @@ def graph_and_features(data: GraphLike) -> tuple[Graph, Tensor | None]:
     """What a method sees. Points without links get those of their nearest neighbours."""
     if not are_points(data):
         graph = to_single_graph(data)
+        if (node_type := node_types(data, graph)) is not None:
+            is_weighed = has_relation_weights(data)
+            graph = replace(graph, node_type=node_type, has_relation_weights=is_weighed)
+        if isinstance(data, HeteroData):
+            return graph, joined_features(data, graph.device)
         return graph, features_of(data, graph.num_nodes)
     x = features_of(data, links_of_data(data).num_nodes)
     if x is None:

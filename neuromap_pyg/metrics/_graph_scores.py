@@ -10,6 +10,7 @@ from torch import Tensor
 from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.named import node_names
+from neuromap_pyg._graph.typed import joined_by_type
 from neuromap_pyg.functional import _map_equation, _modularity, compute_flow
 from neuromap_pyg.metrics._agreement import accuracy, ami, ari, nmi
 from neuromap_pyg.metrics._labels import are_sets, cluster_ids, labels_in_node_order
@@ -132,7 +133,7 @@ def evaluate(
 def _graph_and_clusters(
     adj: GraphLike, labels: Any, edge_weight: Tensor | None
 ) -> tuple[Graph, Tensor]:
-    num_nodes = None
+    labels, num_nodes = joined_by_type(adj, labels, "labels"), None
     if are_sets(labels):  # they need not hold every node
         linked = to_single_graph(adj, edge_weight).num_nodes
         num_nodes = max(linked, sum(map(len, labels)))

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.named import is_instance
+from neuromap_pyg._graph.typed import is_by_type, joined_by_type
 
 
 def are_sets(labels: Any) -> bool:
@@ -75,6 +76,11 @@ def in_node_order(values: Any, nodes: Sequence[Any] | None, name: str) -> Any:
 
 def paired_by_node(first: Any, second: Any) -> tuple[Any, Any]:
     """Two labellings in one order of the nodes, where no graph gives one."""
+    if is_by_type(first) and is_by_type(second):  # often only some types have classes
+        counts = {kind: len(first[kind]) for kind in first if kind in second}
+        if not counts:
+            raise ValueError(f"no node type is in both {list(first)} and {list(second)}")
+        return joined_by_type(counts, first, "labels"), joined_by_type(counts, second, "labels")
     nodes = shared_nodes(first, second)
     first, second = (labels_in_node_order(labels, nodes, "labels") for labels in (first, second))
     return first, second

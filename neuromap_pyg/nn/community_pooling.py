@@ -16,7 +16,7 @@ from neuromap_pyg._graph.convert import GraphLike, to_links
 from neuromap_pyg._kernels.runtime.ops import widened
 from neuromap_pyg._kernels.sparse.spmm import entry_dots
 from neuromap_pyg.functional._flow import NODE, Flow, FlowSettings
-from neuromap_pyg.nn.map_equation_loss import flow_of
+from neuromap_pyg.nn.map_equation_loss import flow_of, rows_of
 
 _INITIAL_SHARPNESS = 3.0
 # What crossing a link costs, per unit of its ends' cosine similarity. Two bits let the features
@@ -117,8 +117,9 @@ class CommunityPooling(torch.nn.Module):
 
         `edge_index` is a graph in any form or a `Flow`; a matrix is A, not `adj_t`. `edge_weight`
         is [E], `batch` [N] and `edge_attr` [E, ...]. `batch_size` counts the graphs, where the last
-        may be empty.
+        may be empty. For a `HeteroData`, `x` may be a dictionary with each node type's rows.
         """
+        x = rows_of(x, edge_index, "x")
         if x.dim() != 2 or x.size(1) != self.in_channels:
             raise ValueError(f"x must have shape [N, {self.in_channels}], not {tuple(x.shape)}")
         flow = flow_of(edge_index, edge_weight, len(x), batch, self.settings, batch_size)

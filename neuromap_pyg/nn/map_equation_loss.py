@@ -1,13 +1,15 @@
 """The map equation as a loss."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, Self
 
 import torch
 from torch import Tensor
+from torch_geometric.data import HeteroData
 
 from neuromap_pyg._graph.convert import GraphLike
+from neuromap_pyg._graph.typed import joined_by_type, type_counts
 from neuromap_pyg.functional._flow import Flow, FlowSettings, compute_flow
 from neuromap_pyg.functional._map_equation import bits_of_sums, codelength
 from neuromap_pyg.nn.assignment_memory import AssignmentMemory, checked_rows, distinct_rows
@@ -37,6 +39,7 @@ class MapEquationLayer(torch.nn.Module):
         if any(isinstance(part, torch.nn.Parameter) for part in (adj, edge_weight)):
             raise ValueError("a fixed graph cannot be learned: pass its weights with each call")
         self.flow: Flow | None = None
+        self._type_counts = type_counts(adj) if isinstance(adj, HeteroData) else None
         if adj is not None:
             self.flow = flow_of(adj, edge_weight, num_nodes, batch, self.settings)
 
@@ -46,6 +49,9 @@ class MapEquationLayer(torch.nn.Module):
         if self.flow is None:
             raise ValueError("the layer has no graph: pass edge_index when you create or call it")
         return self.flow
+
+    def _rows(self, values: Any, given: GraphLike | Flow | None, name: str) -> Any:
+        return rows_of(values, self._type_counts if given is None else given, name)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         # As buffers, the float64 values would be rounded for good by `.float()` or `.half()`.
@@ -96,7 +102,7 @@ class MapEquationLoss(MapEquationLayer):
 
     def forward(
         self,
-        s: Tensor | Sequence[Tensor],
+        s: Tensor | Sequence[Tensor] | Mapping[str, Tensor],
         edge_index: GraphLike | Flow | None = None,
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
@@ -108,10 +114,12 @@ class MapEquationLoss(MapEquationLayer):
 
         Without a fixed graph, `edge_index` is a graph in any form or a `Flow`, with `edge_weight`
         [E] and `batch` [N] as above. `batch_size` counts the graphs, where the last may be empty.
+        For a `HeteroData`, `s` may be a dictionary with each node type's rows.
 
         With `n_id` [n], `s` [n, K] holds the rows of those nodes of the fixed graph. The result is
         the whole graph's codelength, and its gradient is that for these rows.
         """
+        rows = self._rows(s, edge_index, "s")
         if n_id is not None:
             given = edge_index, edge_weight, batch, batch_size
             if self.flow is None or any(part is not None for part in given):
@@ -119,11 +127,11 @@ class MapEquationLoss(MapEquationLayer):
                     "n_id names nodes of the whole graph: pass that graph when you create the "
                     "loss, and only s and n_id when you call it"
                 )
-            return self._mini_batch_codelength(self.flow, checked_rows(self.flow, s, n_id), n_id)
-        finest = s[0] if isinstance(s, list | tuple) else s
+            return self._mini_batch_codelength(self.flow, checked_rows(self.flow, rows, n_id), n_id)
+        finest = rows[0] if isinstance(rows, list | tuple) else rows
         graph = self._graph(edge_index)
         flow = flow_of(graph, edge_weight, len(finest), batch, self.settings, batch_size)
-        return mean_codelength(flow, s, self.from_logits)
+        return mean_codelength(flow, rows, self.from_logits)
 
     @torch.compiler.disable
     def _mini_batch_codelength(self, flow: Flow, s: Tensor, n_id: Tensor) -> Tensor:
@@ -145,6 +153,14 @@ class MapEquationLoss(MapEquationLayer):
         if self.flow is not None and self._memory is not None:
             self._memory.to(self.flow.device, self.flow.dtype)
         return self
+
+
+def rows_of(values: Any, graph: Any, name: str) -> Any:
+    """`values`, or a dictionary's for each node type of `graph`, type by type."""
+    rows = joined_by_type(graph, values, name)
+    if isinstance(rows, Mapping):
+        raise TypeError(f"{name} may be a dictionary only of the node types of a HeteroData")
+    return rows
 
 
 def flow_of(

@@ -62,7 +62,9 @@ class MapEquationPooling(MapEquationLayer):
         `edge_index` is any form of a graph, or a computed `Flow`. It may also be a padded batch
         [B, N, N], such as this layer returns, with `x` [B, N, F], `s` [B, N, K] and an optional
         `mask` [B, N] of the real nodes. `batch_size` counts the graphs, if the last are empty.
+        For a `HeteroData`, `x` and `s` may be dictionaries with each node type's rows.
         """
+        x, s = self._rows(x, edge_index, "x"), self._rows(s, edge_index, "s")
         if isinstance(edge_index, Tensor) and edge_index.dim() == 3:
             if edge_weight is not None or batch is not None:
                 raise ValueError("a padded batch takes mask=..., not edge_weight or batch")

@@ -11,6 +11,7 @@ from matplotlib.colors import hsv_to_rgb
 
 from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg._graph.named import node_names
+from neuromap_pyg._graph.typed import joined_by_type
 from neuromap_pyg.metrics._labels import cluster_ids, in_node_order, labels_in_node_order, to_numpy
 from neuromap_pyg.plot import _layout
 
@@ -34,7 +35,7 @@ class Canvas:
         self.is_small = self.num_nodes <= _MAX_SPRING_NODES
         # In points², so that the nodes cover about the same share of any picture.
         self.node_area = np.clip(20_000 / self.num_nodes, 1, 150)
-        self.names = node_names(data)
+        self.data, self.names = data, node_names(data)
         links = self.graph.outgoing.to_scipy().tocoo()
         kept = links.row < links.col if self.graph.is_symmetric else links.row != links.col
         self.edges, self.weights = np.stack(links.coords)[:, kept], links.data[kept]
@@ -55,6 +56,7 @@ class Canvas:
         return np.ptp(self.positions, axis=0).max() or 1
 
     def read_labels(self, labels: Any, name: str) -> np.ndarray:
+        labels = joined_by_type(self.data, labels, name)
         ids = cluster_ids(labels_in_node_order(labels, self.names, name, self.num_nodes), name)
         return finite_array(ids, (self.num_nodes,), name).astype(int)
 

@@ -38,6 +38,7 @@ def test_each_setting_runs_its_methods_on_the_graphs_that_allow_it(command):
     save("plain")
     save("rich", features=True)
     save("points", features=True, edge_index=None)
+    save("typed", node_type=np.arange(60) % 2)
     run = command(*WIDE)
     assert run.status == 0
     ran = {}
@@ -53,6 +54,8 @@ def test_each_setting_runs_its_methods_on_the_graphs_that_allow_it(command):
         "plain setting=links_k": links_k,
         "points setting=points": ["neuromap", "leiden", "infomap", "leiden_feature_knn"],
         "points setting=points_k": ["neuromap_known_k", "ncut", "kmeans_features"],
+        "typed setting=typed": ["neuromap", "leiden", "infomap"],
+        "typed setting=typed_k": ["neuromap_known_k", "ncut"],
         "rich setting=links": links,
         "rich setting=links_k": links_k,
         "rich setting=features": ["neuromap", "leiden", "leiden_feature_knn"],
@@ -92,7 +95,7 @@ def test_what_is_left_out_is_said_and_not_tried_again(command):
         assert "left out on large: more nodes than max_nodes=60" in text
         assert "left out on many setting=links_k: more classes than max_classes=3" in text
         assert "left out on points: none of the chosen settings fits it" in text
-        assert "left out on typed: graphs with several types of node" in text
+        assert "left out on typed: none of the chosen settings fits it" in text
         assert "left out on unlabelled: no classes" in text
 
 

@@ -7,6 +7,7 @@ from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.feature_candidates import FeatureSource
 from neuromap_pyg.clustering._neuromap.fitted.result import Result, result_of
 from neuromap_pyg.clustering._neuromap.inputs.points import points_result
+from neuromap_pyg.clustering._neuromap.inputs.typed import typed_result
 from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering._neuromap.judge import CLEAN
 from neuromap_pyg.clustering._neuromap.links.candidates import LinkSource
@@ -19,6 +20,8 @@ def default_result(job: Job, x: Features | None, feature_weight: float | None) -
     """`feature_weight` is `None` where the data decide it."""
     if x is not None and job.graph.is_of_points and feature_weight in (None, 1):
         return points_result(job, x)
+    if job.graph.node_type is not None:
+        return typed_result(job, job.graph.node_type, x, feature_weight)
     if x is None:
         kept = LinkSource.of(job).with_asked_count()
     elif is_constant(x):
@@ -78,8 +81,7 @@ def _links_alone(links: LinkSource, reason: str) -> Candidate:
             "the features say nothing of the links, and choosing between the two needs the whole "
             "graph in one process: set feature_weight, or fit without distributed=True"
         )
-    found = links.with_asked_count()
-    return replace(found, caveats=[f"the features were set aside: {reason}", *found.caveats])
+    return links.with_asked_count().without_features(reason)
 
 
 def _features_alone(features: FeatureSource, links: LinkSource) -> Candidate:

@@ -31,7 +31,7 @@ from neuromap_pyg.clustering._neuromap.select import Candidate, select
 
 _LIGHT_WEIGHT = 0.05
 _CLEAR_LINKS = 0.4  # an assortativity at which the links alone can place noisy nodes
-_JUDGED_NODES = 4096
+JUDGED_NODES = 4096
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class FeatureSource:
 
     @cached_property
     def _sample(self) -> Tensor:
-        return sample_ids(self.job.graph.total_nodes, _JUDGED_NODES, self.job.generator)
+        return sample_ids(self.job.graph.total_nodes, JUDGED_NODES, self.job.generator)
 
     @cached_property
     def _sampled_rows(self) -> Tensor:

@@ -4,7 +4,7 @@ Codelengths cannot: the shortest is always at Markov time 1, and on the links al
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from torch import Tensor
@@ -39,6 +39,9 @@ class Candidate:
     @property
     def num_clusters(self) -> int:
         return int(self.labels.max()) + 1
+
+    def without_features(self, reason: str) -> "Candidate":
+        return replace(self, caveats=[f"the features were set aside: {reason}", *self.caveats])
 
 
 def select[Option](

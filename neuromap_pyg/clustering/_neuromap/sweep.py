@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.convert import GraphLike
+from neuromap_pyg._graph.typed import joined_by_type
 from neuromap_pyg.clustering._neuromap.estimator import Neuromap
 from neuromap_pyg.metrics import ami
 
@@ -51,7 +52,8 @@ def markov_time_sweep(
     if "markov_time" in arguments:
         raise ValueError("a sweep sets markov_time itself: pass the times as markov_times")
     fits = (Neuromap(markov_time=time, **arguments).fit(data) for time in times)
-    partitions, codelengths = zip(*((fit.labels_, fit.codelength_) for fit in fits), strict=True)
+    results = ((joined_by_type(data, fit.labels_, "labels"), fit.codelength_) for fit in fits)
+    partitions, codelengths = zip(*results, strict=True)
     between = [ami(a, b) for a, b in pairwise(partitions)]
     stability = [(a + b) / 2 for a, b in pairwise([between[0], *between, between[-1]])]
     labels = torch.stack(partitions)

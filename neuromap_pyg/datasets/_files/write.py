@@ -17,6 +17,7 @@ from neuromap_pyg._graph.checks import is_integer
 from neuromap_pyg._graph.convert import GraphLike, to_single_graph
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.named import node_names
+from neuromap_pyg._graph.typed import joined_by_type
 from neuromap_pyg._spreadsheet import spreadsheet_text
 from neuromap_pyg.functional._assignments import as_nested_labels, checked_levels
 from neuromap_pyg.functional._flow import Flow, compute_flow
@@ -83,7 +84,9 @@ def write_communities(
 
     graph = to_single_graph(data)
     count, own_names = graph.num_nodes, node_names(data)
-    labels = labels_in_node_order(labels, own_names, "labels", count)
+    labels = labels_in_node_order(
+        joined_by_type(data, labels, "labels"), own_names, "labels", count
+    )
     labels = torch.as_tensor(labels if isinstance(labels, Tensor) else np.array(labels)).cpu()
     if labels.shape != (count,) or not is_integer(labels) or (labels < 0).any():
         raise ValueError(f"labels must be {count} integers of 0 or more, one for each node")

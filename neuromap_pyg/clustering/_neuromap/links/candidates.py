@@ -24,6 +24,7 @@ from neuromap_pyg.clustering._neuromap.select import Candidate, select
 @dataclass(frozen=True)
 class LinkSource:
     walk: LinkWalk
+    stride: int = 1  #: the steps after which the walker is among nodes of its own type again
 
     @staticmethod
     def of(job: Job) -> "LinkSource":
@@ -57,7 +58,7 @@ class LinkSource:
 
     def _merged(self, modules: Candidate, are_weak: bool) -> Candidate:
         walk = self.walk
-        scales = scales_above(self._modules(modules.labels), are_weak)
+        scales = scales_above(self._modules(modules.labels), are_weak, self.stride)
         partitions = list(map(walk.tensor, scales.partitions))
         time = scales.markov_time or modules.markov_time
         return replace(

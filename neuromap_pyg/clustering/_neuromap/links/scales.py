@@ -31,18 +31,20 @@ class Scales(NamedTuple):
     markov_time: float | None  #: of the search that merged the modules, if one did
 
 
-def scales_above(modules: Modules, are_weak: bool) -> Scales:
+def scales_above(modules: Modules, are_weak: bool, stride: int = 1) -> Scales:
     """From the `modules` of Markov time 1 to the coarsest groups that are beyond chance.
 
     Modules that `are_weak` have met their rivals already, and have no cores to take splinters.
+    The Markov times at which they merge count in `stride` steps.
     """
     scales, time = [modules], None
     if wholes := _wholes(modules):
         scales += wholes
     elif modules.groups.excess <= CONSTANTS.over_chance:
         scales = scales if are_weak else _without_splinters(modules)
-    elif not _do_last(modules):
-        scales, time = _at_long_time(modules), CONSTANTS.long_time
+    elif not _do_last(modules, stride * CONSTANTS.margin):
+        time = stride * CONSTANTS.long_time
+        scales = _at_long_time(modules, time)
     chosen = len(scales) - 1
     while scales[-1].groups.excess > 0:
         scales.append(scales[-1].groups.modules)
@@ -72,13 +74,13 @@ def _recur(modules: Modules) -> bool:
     return in_both < (1 + CONSTANTS.tolerance) * _perplexity(leaves, modules.labels)
 
 
-def _do_last(modules: Modules) -> bool:
+def _do_last(modules: Modules, time: float) -> bool:
     """Whether hardly any modules merge at a clearly longer Markov time.
 
     A few more may where their groups' excess is faint, as nodes in two communities make it.
     """
     coarse = modules.coarse
-    later = TwoLevelSearch(modules.rng).best_partition(coarse.at_markov_time(CONSTANTS.margin))
+    later = TwoLevelSearch(modules.rng).best_partition(coarse.at_markov_time(time))
     remaining = _perplexity(coarse, later.labels) / _perplexity(modules.leaves, modules.labels)
     return remaining > 1 - (_A_FEW if modules.groups.excess < _FAINT_EXCESS else HARDLY_ANY)
 
@@ -115,14 +117,14 @@ def _information(leaves: Level, labels: np.ndarray) -> float:
     return per_link * leaves.link_counts.total / 2 - per_node * len(labels) * _NAMING_PRICE
 
 
-def _at_long_time(modules: Modules) -> list[Modules]:
+def _at_long_time(modules: Modules, time: float) -> list[Modules]:
     """The `modules`, fitted into the map equation's clusters at the long time, and those.
 
     Left free at that time, one cluster swallows the graph. So the search is confined to regions of
     high modularity. These alone would join small, well-separated communities, which it keeps apart.
     """
     leaves, regions = modules.leaves, _regions(modules)
-    confined = leaves.at_markov_time(CONSTANTS.long_time).within(regions)
+    confined = leaves.at_markov_time(time).within(regions)
     found = TwoLevelSearch(modules.rng).best_partition(confined)
     clusters = pieces(regions, compact(found.labels))
     if _perplexity(leaves, clusters) < 2 * _perplexity(leaves, regions):
