@@ -10,6 +10,7 @@ from neuromap_pyg import metrics
 from neuromap_pyg._graph.convert import to_graph
 from neuromap_pyg.clustering import Leiden, Neuromap, StructureWarning, by_name, markov_time_sweep
 from neuromap_pyg.clustering._neuromap.inputs.typed import _balanced
+from neuromap_pyg.clustering._neuromap.links import candidates
 from neuromap_pyg.clustering.base import graph_and_features
 from neuromap_pyg.datasets import read_graph, write_communities
 from neuromap_pyg.nn import CommunityPooling, MapEquationLoss, MapEquationPooling
@@ -128,6 +129,14 @@ def test_users_share_their_clusters_with_their_items(method, device):
     assert list(labels) == ["user", "item"]
     found = torch.cat([labels["user"], labels["item"]]).cpu()
     assert ami(torch.arange(360) % 4, found) > 0.95
+
+
+def test_regions_stand_in_for_the_weak_modules_of_a_large_graph(monkeypatch):
+    monkeypatch.setattr(candidates, "_MAX_TWO_MODE_NODES_WITH_RIVALS", 0)
+    monkeypatch.setattr(candidates, "is_weak", lambda *_: True)
+    monkeypatch.delattr(candidates, "best_of_rivals")
+    data = shop()
+    assert ami(data["user"].y, Neuromap().fit_predict(data)["user"]) > 0.95
 
 
 def test_features_of_one_type_place_what_few_links_cannot(device):

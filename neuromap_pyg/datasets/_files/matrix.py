@@ -108,7 +108,8 @@ def is_matrix(table: Table, options: Options) -> bool:
     raise table.error(
         0,
         f"these {len(table.columns)} columns may be a matrix, and no edge list; pass "
-        "format='matrix', or else the columns of the ends as source and target",
+        "format='matrix', format='points' for features, or else the columns of the ends as "
+        "source and target",
     )
 
 

@@ -10,7 +10,7 @@ from neuromap_pyg.clustering._neuromap.cluster_count import head_candidate
 from neuromap_pyg.clustering._neuromap.embedding.rows import embed_structure
 from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering._neuromap.links.groups import Modules
-from neuromap_pyg.clustering._neuromap.links.scales import scales_above
+from neuromap_pyg.clustering._neuromap.links.scales import Scales, regions_above, scales_above
 from neuromap_pyg.clustering._neuromap.links.walk import LinkWalk
 from neuromap_pyg.clustering._neuromap.links.weak import (
     best_of_rivals,
@@ -19,6 +19,8 @@ from neuromap_pyg.clustering._neuromap.links.weak import (
     with_verdict,
 )
 from neuromap_pyg.clustering._neuromap.select import Candidate, select
+
+_MAX_TWO_MODE_NODES_WITH_RIVALS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class LinkSource:
         if job.may_search and job.chooses_time:
             found = walk.searched(walk.leaves)
             are_weak = is_weak(walk, found) or is_below_chance(walk, found)
+            if are_weak and self._are_rivals_spared():
+                return self._at_scales(found, regions_above(self._modules(found.labels)))
             return self._merged(best_of_rivals(walk, found) if are_weak else found, are_weak)
         found = walk.searched(walk.leaves, trials=2) if job.may_search else walk.spectral(job)
         return with_verdict(walk, found) if is_weak(walk, found) else found
@@ -53,13 +57,20 @@ class LinkSource:
         """The unions of the finest clusters `found` that have the most modularity."""
         return self.walk.tensor(self._modules(found.scales[0]).best_unions(resolution))
 
+    def _are_rivals_spared(self) -> bool:
+        """Two-mode modules are often mere stars, and in a large graph their regions will do."""
+        is_large = len(self.walk.leaves) > _MAX_TWO_MODE_NODES_WITH_RIVALS
+        return self.stride > 1 and is_large and self.walk.evidence.is_beyond_chance
+
     def _modules(self, labels: Tensor) -> Modules:
         return Modules(self.walk.leaves, array(labels.cpu()), self.walk.rng)
 
     def _merged(self, modules: Candidate, are_weak: bool) -> Candidate:
-        walk = self.walk
         scales = scales_above(self._modules(modules.labels), are_weak, self.stride)
-        partitions = list(map(walk.tensor, scales.partitions))
+        return self._at_scales(modules, scales)
+
+    def _at_scales(self, modules: Candidate, scales: Scales) -> Candidate:
+        partitions = list(map(self.walk.tensor, scales.partitions))
         time = scales.markov_time or modules.markov_time
         return replace(
             modules, labels=partitions[scales.chosen], markov_time=time, scales=partitions

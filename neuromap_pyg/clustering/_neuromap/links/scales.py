@@ -51,6 +51,12 @@ def scales_above(modules: Modules, are_weak: bool, stride: int = 1) -> Scales:
     return Scales([scale.labels for scale in scales], chosen, time)
 
 
+def regions_above(modules: Modules) -> Scales:
+    """The `modules`, and above them the regions of high modularity."""
+    scales = _nested_in(_regions(modules), modules)
+    return Scales([scale.labels for scale in scales], chosen=1, markov_time=None)
+
+
 def _wholes(modules: Modules) -> list[Modules]:
     """Ever larger groups that hardly any flow leaves, if the modules are arbitrary cuts of them.
 
