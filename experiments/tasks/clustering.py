@@ -21,7 +21,7 @@ from ..execution.stopwatch import Stopwatch
 from ..store import Record
 
 # All that a transform or a method sees, so that no label can reach them.
-_INPUTS = ("x", "edge_index", "edge_weight", "edge_attr", "pos")
+_INPUTS = ("x", "edge_index", "edge_weight", "edge_attr", "pos", "node_type")
 # What a method may choose for itself, and tell in an attribute with a trailing underscore.
 _FITTED_SETTINGS = ("markov_time", "feature_weight")
 
@@ -32,6 +32,8 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
     sizes = {"num_nodes": data.num_nodes, "sqrt_n": max(math.isqrt(data.num_nodes), 1)}
     options = _with_sizes(cell.method.options, sizes | {"num_classes": num_classes})
     inputs = Data(**{key: data[key] for key in _INPUTS if key in data}, num_nodes=data.num_nodes)
+    if data.x is not None and data.num_edges == 0:
+        inputs.edge_index = None  # points, which a method links itself
     inputs = transformed(inputs, cell)
     offered = {"seed": cell.seed, "random_state": cell.seed, "device": str(stopwatch.device)}
     if torch.distributed.is_initialized() and cell.method.target.endswith(".Neuromap"):

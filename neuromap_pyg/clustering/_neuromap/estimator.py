@@ -14,10 +14,11 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from neuromap_pyg._graph.checks import check_seed
-from neuromap_pyg._graph.convert import GraphLike, to_single_graph, to_single_links
+from neuromap_pyg._graph.convert import GraphLike, to_single_links
 from neuromap_pyg._graph.features import Features, features_of
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.shard import share_graph
+from neuromap_pyg._graph.typed import split_by_type
 from neuromap_pyg.clustering._estimator import check_is_fitted
 from neuromap_pyg.clustering._neural.checkpoint import Checkpoint
 from neuromap_pyg.clustering._neural.encoder_fit import Architecture, to_architecture
@@ -38,7 +39,12 @@ from neuromap_pyg.clustering._neuromap.fitted.refinement import place_isolated, 
 from neuromap_pyg.clustering._neuromap.fitted.result import Result, encoder_result
 from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering._neuromap.judge import MIN_RICH_CHANNELS
-from neuromap_pyg.clustering.base import Clusterer, resolve_device, without_autocast
+from neuromap_pyg.clustering.base import (
+    Clusterer,
+    graph_and_features,
+    resolve_device,
+    without_autocast,
+)
 from neuromap_pyg.functional._flow import FlowSettings, compute_flow
 from neuromap_pyg.functional._map_equation import codelength
 
@@ -272,6 +278,8 @@ class Neuromap(Clusterer):
         if not 0 < threshold <= 1:
             raise ValueError(f"threshold must be above 0 and at most 1, not {threshold!r}")
         shares, labels = self.assignments_, self.labels_
+        if isinstance(labels, dict):  # of a HeteroData
+            labels = torch.cat(list(labels.values()))
         if shares.is_sparse:
             shares = shares.coalesce()
             index = shares.indices()[:, shares.values() >= threshold]
@@ -291,12 +299,12 @@ class Neuromap(Clusterer):
         labels; each new node joins its neighbours, or gets -1 if no path leads to a fitted node.
         """
         check_is_fitted(self)
-        graph = to_single_graph(data)
-        x = features_of(data, graph.num_nodes)
+        graph, x = graph_and_features(data)
         device = resolve_device(self.device)
         predictor = model_file.moved(self.predictor_, device)
         with without_autocast():
-            return predictor.predict(*constant_inputs(graph, x, device)).to(graph.device)
+            labels = predictor.predict(*constant_inputs(graph, x, device))
+        return split_by_type(data, labels.to(graph.device))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model as tensors and plain values, which `weights_only=True` reads."""

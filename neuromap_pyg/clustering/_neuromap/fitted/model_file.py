@@ -21,7 +21,9 @@ from neuromap_pyg.clustering._neuromap.fitted.predictors import (
     EmbeddingPredictor,
     LinkPredictor,
     NetworkPredictor,
+    PointPredictor,
 )
+from neuromap_pyg.clustering.point_space import PointSpace
 from neuromap_pyg.nn.encoders import Encoder
 
 FORMAT, VERSION = "neuromap_pyg.Neuromap", 2
@@ -36,6 +38,8 @@ _RECORDS: dict[str, Any] = {
     "embedding_predictor": EmbeddingPredictor,
     "network_predictor": NetworkPredictor,
     "link_predictor": LinkPredictor,
+    "point_space": PointSpace,
+    "point_predictor": PointPredictor,
 }
 _NAMES = {record: name for name, record in _RECORDS.items()}
 _OWN_MODULE = {"kind": "own_module"}
