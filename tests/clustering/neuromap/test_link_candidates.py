@@ -154,6 +154,13 @@ def test_a_small_block_is_found_beside_a_large_one(sizes, inside, seed, recwarn)
     assert not recwarn.list
 
 
+@pytest.mark.filterwarnings("ignore:the links' communities are no better than chance")
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_the_fringes_of_a_sparse_graph_are_no_small_blocks(seed):
+    data = lfr_graph(1000, 7, 63, 0.7, seed=seed)
+    assert ami(data.y, Neuromap(seed=seed).fit_predict(data)) > 0.12
+
+
 @pytest.mark.parametrize("sides", [(20, 30), (1, 200)], ids=str)
 def test_a_complete_bipartite_graph_is_one_cluster(sides):
     with pytest.warns(StructureWarning, match="no better than chance"):

@@ -14,11 +14,10 @@ from neuromap_pyg._search.coarse_graph import Level
 from neuromap_pyg.clustering._neural.randomness import draw_seed
 from neuromap_pyg.clustering._neuromap.chance import Evidence, chance_modularity, link_evidence
 from neuromap_pyg.clustering._neuromap.cluster_count import head_candidate
+from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering._neuromap.select import Candidate, modularity_on
 from neuromap_pyg.clustering.eigen import structural_features
-
-_EIGENVECTORS = 48  # with the solver's spare columns, the 64 that a product covers in one pass
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class LinkWalk:
 
     def spectral(self, job: Job) -> Candidate:
         """A head's clusters of the leading eigenvectors, with the count that `job` asks for."""
-        rows = structural_features(self.graph.undirected, _EIGENVECTORS, draw_seed(job.generator))
+        rows = structural_features(self.graph.undirected, CONSTANTS.width, draw_seed(job.generator))
         return head_candidate(job, self.graph, rows)
 
     def modularity(self, candidate: Candidate) -> float:

@@ -42,11 +42,7 @@ def best_of_rivals(walk: LinkWalk, found: Candidate) -> Candidate:
         # Faint blocks, as in a matrix of similarities, are no optimum at any Markov time.
         rival = Candidate(walk.tensor(evidence.labels), walk.job.markov_time)
     to_beat = _excess(walk, rival) if evidence.is_beyond_chance and not is_near_chance else 0.0
-    apart = found
-    if not _is_clear(walk, found) and _excess(walk, rival) < 0:
-        # Fragments of a large community can be just shorter than the whole, and hide a small one.
-        longer = walk.searched(walk.leaves.at_markov_time(CONSTANTS.margin))
-        apart = replace(longer, markov_time=CONSTANTS.margin)
+    apart = _hidden_in(walk, found) if _excess(walk, rival) < 0 else found
     if _is_clear(walk, apart) and _excess(walk, apart) > max(to_beat, _NEGLIGIBLE):
         return apart
     return with_verdict(walk, rival if walk.modularity(rival) > _NEGLIGIBLE else found)
@@ -66,9 +62,19 @@ def _excess(walk: LinkWalk, found: Candidate) -> float:
     return float(modularity(weights) - most * walk.by_chance)
 
 
-def _is_clear(walk: LinkWalk, found: Candidate) -> bool:
+def _is_clear(walk: LinkWalk, found: Candidate, margin: float = CONSTANTS.margin) -> bool:
     """A small, clear community beside a large one has less modularity than any fragments."""
-    return assortativity_on(walk.graph, found.labels) > CONSTANTS.margin * walk.by_chance
+    return assortativity_on(walk.graph, found.labels) > margin * walk.by_chance
+
+
+def _hidden_in(walk: LinkWalk, found: Candidate) -> Candidate:
+    """Fragments of a large community can be just shorter than the whole, and hide a small one."""
+    if _is_clear(walk, found):
+        return found
+    longer = walk.searched(walk.leaves.at_markov_time(CONSTANTS.margin))
+    # At that time the fringes of a sparse random graph are clear too, but only just.
+    is_beyond_fringes = _is_clear(walk, longer, CONSTANTS.margin**2)
+    return replace(longer, markov_time=CONSTANTS.margin) if is_beyond_fringes else found
 
 
 def _against_other_searches(walk: LinkWalk, found: Candidate) -> Candidate:
