@@ -23,7 +23,7 @@ from ..store import Record
 from .guidance import GUIDANCE, read_guidance, tell_changes
 
 # All that a transform or a method sees, so that no label can reach them.
-_INPUTS = ("x", "edge_index", "edge_weight", "edge_attr", "pos")
+_INPUTS = ("x", "edge_index", "edge_weight", "edge_attr", "pos", "node_type")
 # What a method may choose for itself, and tell in an attribute with a trailing underscore.
 _FITTED_SETTINGS = ("markov_time", "feature_weight")
 
@@ -36,6 +36,8 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
     guide_files = {name: options.pop(name, None) for name in GUIDANCE}
     guidance = read_guidance(guide_files, data)
     inputs = Data(**{key: data[key] for key in _INPUTS if key in data}, num_nodes=data.num_nodes)
+    if data.x is not None and data.num_edges == 0:
+        inputs.edge_index = None  # points, which a method links itself
     inputs = transformed(inputs, cell)
     offered = {"seed": cell.seed, "random_state": cell.seed, "device": str(stopwatch.device)}
     if torch.distributed.is_initialized() and cell.method.target.endswith(".Neuromap"):

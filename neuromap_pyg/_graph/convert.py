@@ -7,19 +7,36 @@ import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Batch, Data, HeteroData
 
+from neuromap_pyg._graph.arrays import to_tensor
 from neuromap_pyg._graph.checks import check_same_device, checked_pairs, checked_weights
 from neuromap_pyg._graph.graph import Graph, Links
+from neuromap_pyg._graph.named import named_matrix
+from neuromap_pyg._graph.typed import joined_links, relations
 
 if TYPE_CHECKING:
+    import igraph
     import networkx
+    import pandas
 
-#: A `Data` or `Batch`; an `edge_index` [2, E] or an adjacency matrix [N, N], dense or sparse, in
-#: torch, NumPy or SciPy; or a NetworkX graph. `A[i, j]` is the weight of the link i → j.
-GraphLike = Union[Data, Tensor, np.ndarray, scipy.sparse.sparray, "networkx.Graph", Graph]
+#: A `Data`, `HeteroData` or `Batch`; an `edge_index` [2, E] or an adjacency matrix [N, N], dense or
+#: sparse, in torch, NumPy or SciPy; a NetworkX or igraph graph; or a pandas table of links.
+#: `A[i, j]` is the weight of the link i → j.
+GraphLike = Union[
+    Data,
+    HeteroData,
+    Tensor,
+    np.ndarray,
+    scipy.sparse.sparray,
+    "networkx.Graph",
+    "igraph.Graph",
+    "pandas.DataFrame",
+    Graph,
+]
 
 _SAFE_EXPONENT = 20  # weights within 2^±20 can be summed and squared in float32
+_TWO_SIDES = "links between two types of node go in a HeteroData"
 _NODE_KEYS = {"feat", "pos", "batch", "n_id"}  # by which PyG counts the nodes, besides x
 
 
@@ -56,7 +73,10 @@ def to_single_links(
     adj: GraphLike, edge_weight: Tensor | None = None, num_nodes: int | None = None
 ) -> Links:
     """The links of `to_single_graph`. Weights in an extreme unit are scaled, by a power of two."""
-    links = to_links(adj, edge_weight, num_nodes)._replace(batch=None)
+    if isinstance(adj, HeteroData):
+        links = _typed_links(adj, edge_weight, num_nodes)
+    else:
+        links = to_links(adj, edge_weight, num_nodes)._replace(batch=None)
     if links.weight is None or len(links.weight) == 0:
         return links
     weight = links.weight.detach()
@@ -74,18 +94,23 @@ def to_links(
     batch: Tensor | None = None,
 ) -> Links:
     """As `to_graph`, but the links stay in the order given; a matrix's come row by row."""
+    if isinstance(adj, HeteroData):
+        if isinstance(adj, Batch) or batch is not None:
+            raise ValueError("a batch of HeteroData mixes its graphs' nodes; pass them one by one")
+        return _typed_links(adj, edge_weight, num_nodes)
     if isinstance(adj, Data):
-        if not any(key in adj for key in ("edge_index", "adj_t", "adj")):
-            raise ValueError("the Data has no edge_index")
+        if "x_s" in adj and "x_t" in adj and "edge_index" in adj:
+            raise ValueError(f"the Data has two sides, x_s and x_t; {_TWO_SIDES}")
+        if not has_links(adj):
+            advice = "; NearestNeighborGraph links its points" if "x" in adj else ""
+            raise ValueError(f"the Data has no edge_index{advice}")
         links = links_of_data(adj, "edge_weight" if edge_weight is None else None)
         if edge_weight is None and links.weight is None:
             _check_no_doubtful_weights(adj, links)
         if num_nodes not in (None, links.num_nodes):
             raise ValueError(f"expected {num_nodes} nodes, but the Data has {links.num_nodes}")
         if edge_weight is not None:
-            check_same_device(edge_index=links.edge_index, edge_weight=edge_weight)
-            weight = checked_weights(edge_weight, links.edge_index.size(1), "edge_weight")
-            links = links._replace(weight=weight)
+            links = _with_weights(links, edge_weight, "edge_weight")
         return links if batch is None else links._replace(batch=batch)
     if isinstance(adj, Graph):
         return adj.links()
@@ -100,11 +125,18 @@ def to_links(
         num_nodes = size
     elif isinstance(adj, np.ndarray):
         adj = torch.tensor(np.ascontiguousarray(adj))
+    if isinstance(edge_weight, np.ndarray):
+        edge_weight = to_tensor(edge_weight, "edge_weight", adj.device)
     check_same_device(adj=adj, edge_weight=edge_weight, batch=batch)
     edge_index, num_nodes = checked_pairs(adj, num_nodes, "edge_index")
     if edge_weight is not None:
         edge_weight = checked_weights(edge_weight, edge_index.size(1), "edge_weight")
     return Links(edge_index, edge_weight, num_nodes, batch)
+
+
+def has_links(data: Data) -> bool:
+    """Whether `data` states its links, even if as none."""
+    return any(key in data for key in ("edge_index", "adj_t", "adj"))
 
 
 def links_of_data(data: Data, weight_attr: str | None = "edge_weight") -> Links:
@@ -122,8 +154,7 @@ def links_of_data(data: Data, weight_attr: str | None = "edge_weight") -> Links:
         num_links = links.edge_index.size(1)
         key = weight_key(data, num_links) if weight_attr == "edge_weight" else weight_attr
         if key is not None:
-            check_same_device(edge_index=links.edge_index, **{key: stored[key]})
-            links = links._replace(weight=checked_weights(stored[key], num_links, key))
+            links = _with_weights(links, stored[key], key)
     elif "adj_t" in stored or "adj" in stored:
         matrix = stored["adj_t"].t() if "adj_t" in stored else stored["adj"]
         links = to_links(matrix, batch=batch)
@@ -153,6 +184,21 @@ def weight_key(data: Data, num_links: int) -> str | None:
     return "edge_attr" if _has_float_edge_attr(data, (num_links,)) else None
 
 
+def _typed_links(data: HeteroData, edge_weight: Tensor | None, num_nodes: int | None) -> Links:
+    if edge_weight is not None:
+        raise ValueError("edge_weight goes with an edge_index; each relation holds its own weights")
+    links = joined_links([(relation, to_links(relation.data)) for relation in relations(data)])
+    if num_nodes not in (None, links.num_nodes):
+        raise ValueError(f"expected {num_nodes} nodes, but the HeteroData has {links.num_nodes}")
+    return links
+
+
+def _with_weights(links: Links, values: Any, name: str) -> Links:
+    weight = to_tensor(values, name, links.edge_index.device)
+    check_same_device(edge_index=links.edge_index, **{name: weight})
+    return links._replace(weight=checked_weights(weight, links.edge_index.size(1), name))
+
+
 def _has_float_edge_attr(data: Data, shape: tuple[int, ...]) -> bool:
     values = data.edge_attr
     return isinstance(values, Tensor) and values.is_floating_point() and values.shape == shape
@@ -168,6 +214,8 @@ def _check_no_doubtful_weights(data: Data, links: Links) -> None:
 
 def _num_nodes(data: Data, stored: dict[str, Any]) -> int | None:
     """PyG's count, but None where PyG would guess it from the largest id, and warn."""
+    if not isinstance(stored.get("x"), Tensor | None) and "num_nodes" not in stored:
+        return np.shape(stored["x"])[0]  # PyG counts neither SciPy's rows nor pandas'
     if "x" in stored or "num_nodes" in stored or type(data).num_nodes is not Data.num_nodes:
         return data.num_nodes
     arrays = [key for key, value in stored.items() if isinstance(value, Tensor | np.ndarray)]
@@ -186,11 +234,12 @@ def _is_matrix(adj: Any) -> bool:
 def _matrix_entries(matrix: Any) -> tuple[Tensor, Tensor | None, int]:
     """The `edge_index`, the weights and the node count."""
     if not (isinstance(matrix, Tensor | np.ndarray) or scipy.sparse.issparse(matrix)):
-        matrix = _networkx_matrix(matrix)
+        matrix = named_matrix(matrix)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(
             f"an adjacency matrix must be square, but has shape {tuple(matrix.shape)}; "
-            "an edge_index must have shape [2, E] and an integer dtype"
+            "an edge_index must have shape [2, E] and an integer dtype; "
+            f"points go in Data(x=...); and {_TWO_SIDES}"
         )
     size = matrix.shape[0]
     if not isinstance(matrix, Tensor):
@@ -204,14 +253,3 @@ def _matrix_entries(matrix: Any) -> tuple[Tensor, Tensor | None, int]:
         return index, matrix[index[0], index[1]], size
     coalesced = matrix.to_sparse_coo().coalesce()
     return coalesced.indices(), coalesced.values(), size
-
-
-def _networkx_matrix(graph: Any) -> Any:
-    import networkx
-
-    if not isinstance(graph, networkx.Graph):
-        raise TypeError(
-            "expected a PyG Data, an edge_index or adjacency tensor, a SciPy matrix or a NetworkX "
-            f"graph, not {type(graph).__name__}; of a PyG data set, pass one graph: dataset[0]"
-        )
-    return networkx.to_scipy_sparse_array(graph) if len(graph) else np.empty((0, 0))

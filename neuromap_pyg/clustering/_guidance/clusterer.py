@@ -6,15 +6,20 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from neuromap_pyg._graph.convert import GraphLike, to_single_graph
-from neuromap_pyg._graph.features import features_of
+from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg._graph.graph import Graph
+from neuromap_pyg._graph.named import node_names
+from neuromap_pyg._graph.typed import split_by_type
 from neuromap_pyg._kernels.runtime.threads import array
 from neuromap_pyg._search.edits.sizes import Limits
 from neuromap_pyg.clustering._guidance.ids import Changes, kept_ids
-from neuromap_pyg.clustering._guidance.inputs import Guidance, PartialLabels, checked_limits
-from neuromap_pyg.clustering.base import Clusterer, without_autocast
-from neuromap_pyg.metrics._labels import node_names
+from neuromap_pyg.clustering._guidance.inputs import (
+    Guidance,
+    PartialLabels,
+    checked_limits,
+    with_types_joined,
+)
+from neuromap_pyg.clustering.base import Clusterer, graph_and_features, without_autocast
 
 
 class GuidedClusterer(Clusterer):
@@ -32,27 +37,29 @@ class GuidedClusterer(Clusterer):
         known: PartialLabels | None = None,
         previous: PartialLabels | None = None,
     ) -> Self:
-        """Cluster a graph in any form.
+        """Cluster a graph in any form, or points without links.
 
         Args:
             data: The graph.
             y: Ignored, so that no pipeline hands the classes over by accident.
             known: Ids [N] with -1 at free nodes, or a dictionary from node name to id. These nodes
                 keep their ids, and the rest follow. Other clusters may form unless the count is
-                given.
+                given. Of a `HeteroData`, also a dictionary with the ids of some node types.
             previous: The labels of an earlier state of the graph, in the same forms, with -1 at new
                 nodes. A dictionary may name nodes that have gone. The fit starts from these labels,
                 keeps their ids and their scale, and tells in `changes_` what became of them.
         """
         if known is None and previous is None:
             return super().fit(data)
-        graph = to_single_graph(data)
-        x = features_of(data, graph.num_nodes)
+        graph, x = graph_and_features(data)
         if graph.num_nodes == 0:
             raise ValueError("the graph has no nodes to cluster")
+        known = with_types_joined(data, known, "known")
+        previous = with_types_joined(data, previous, "previous")
         guidance = Guidance.of(graph.num_nodes, node_names(data), known, previous)
         with without_autocast():
-            self.labels_ = self._guided(graph, x, guidance).to(graph.device)
+            labels = self._guided(graph, x, guidance).to(graph.device)
+        self.labels_ = split_by_type(data, labels)
         return self
 
     def fit_predict(

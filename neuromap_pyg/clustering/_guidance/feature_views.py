@@ -16,6 +16,7 @@ from neuromap_pyg.clustering._neuromap.fitted.predictors import (
     CorrectedPredictor,
     EmbeddingPredictor,
     LinkPredictor,
+    PointPredictor,
 )
 from neuromap_pyg.clustering._neuromap.fitted.result import Result, result_of
 from neuromap_pyg.clustering._neuromap.head import HeadObjective, PrototypeHead
@@ -49,7 +50,7 @@ class FeatureView(NamedTuple):
     def relabeled(self, job: Job, result: Result, labels: Tensor) -> Result:
         """`result` with other `labels`, and with their assignments and predictor."""
         if not affords_head(labels):
-            return without_predictor(result, labels)
+            return without_head(result, labels)
         head = self.head(labels)
         columns = torch.arange(len(head), device=labels.device)
         objective = HeadObjective(self.rows, job.flow_on(self.walk), job.memory_budget)
@@ -58,6 +59,8 @@ class FeatureView(NamedTuple):
             labels, result.markov_time, result.scales, result.history, model, result.caveats
         )
         result = result_of(job, kept)
+        if job.graph.node_type is not None:  # the embedding reads spread features, not `x`
+            return result._replace(predictor=None)
         assert isinstance(result.predictor, EmbeddingPredictor)
         fitted = LinkPredictor.of(job.graph, labels)
         predictor = CorrectedPredictor(result.predictor, head.labels(self.rows), fitted)
@@ -68,9 +71,11 @@ def affords_head(labels: Tensor) -> bool:
     return len(labels) * (int(labels.max()) + 1) <= MAX_DENSE_ASSIGNMENTS
 
 
-def without_predictor(result: Result, labels: Tensor) -> Result:
-    """`result` with `labels` that are no function of the features."""
-    return result._replace(labels=labels, predictor=None, assignments=None, model=None)
+def without_head(result: Result, labels: Tensor) -> Result:
+    """`result` with `labels` that no head gives. New points still follow the nearest ones."""
+    points = result.predictor
+    predictor = points._replace(labels=labels) if isinstance(points, PointPredictor) else None
+    return result._replace(labels=labels, predictor=predictor, assignments=None, model=None)
 
 
 def follows_links(source: FeatureSource) -> bool:

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
+from torch_geometric.data import HeteroData
 
 from neuromap_pyg._graph.checks import check_positive
+from neuromap_pyg._graph.typed import joined_by_type, type_counts
 from neuromap_pyg._search.edits.sizes import Limits
 
-#: Ids [N] with -1 at free nodes, or a mapping from the names of some nodes to their ids.
-PartialLabels = Tensor | np.ndarray | Sequence[int] | Mapping[Any, int]
+#: Ids [N] with -1 at free nodes, or a mapping from the names of some nodes, or types, to their ids.
+PartialLabels = Tensor | np.ndarray | Sequence[int] | Mapping[Any, Any]
 
 _MAX_ID = 1 << 24  # or four times the nodes; `levels_` has an entry for each id up to the highest
 
@@ -51,6 +53,26 @@ class Guidance(NamedTuple):
     @property
     def has_labels(self) -> bool:
         return self.previous is not None or self.has_known
+
+
+def with_types_joined(data: Any, labels: PartialLabels | None, name: str) -> PartialLabels | None:
+    """Ids [N] from those of some node types of a `HeteroData`. Other forms stay."""
+    if not isinstance(data, HeteroData) or not isinstance(labels, Mapping):
+        return labels
+    if not all(isinstance(key, str) for key in labels):  # nodes go by (type, name)
+        return labels
+    counts = type_counts(data)
+    by_type = {kind: np.full(count, -1) for kind, count in counts.items()}
+    for kind, ids in labels.items():
+        if kind not in counts:
+            raise ValueError(f"{name} names {kind!r}, which is none of the types {list(counts)}")
+        if hasattr(ids, "keys") or np.shape(ids) != (counts[kind],):
+            raise ValueError(
+                f"{name}[{kind!r}] must be {counts[kind]} ids in the order of the nodes, with -1 "
+                "at free ones; to go by name, pass a dictionary from (type, name) to id"
+            )
+        by_type[kind] = _checked_ids(ids, sum(counts.values()), name)
+    return joined_by_type(counts, by_type, name)
 
 
 def _by_node(

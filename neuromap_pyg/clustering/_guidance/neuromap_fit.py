@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from neuromap_pyg.clustering._guidance.feature_views import (
     affords_head,
     follows_links,
     projected,
-    without_predictor,
+    without_head,
 )
 from neuromap_pyg.clustering._guidance.inputs import Guidance
 from neuromap_pyg.clustering._guidance.snapshots import MIN_BORNE_OUT, Snapshot, confirmed
@@ -27,8 +28,11 @@ from neuromap_pyg.clustering._neuromap.candidates import default_result
 from neuromap_pyg.clustering._neuromap.constants import CONSTANTS
 from neuromap_pyg.clustering._neuromap.embedding.feature_steps import takes_steps, walk_graph
 from neuromap_pyg.clustering._neuromap.feature_candidates import FeatureSource
+from neuromap_pyg.clustering._neuromap.fitted.predictors import PointPredictor
 from neuromap_pyg.clustering._neuromap.fitted.result import Result
+from neuromap_pyg.clustering._neuromap.inputs.typed import _balanced, _reduced_by_type, _spread
 from neuromap_pyg.clustering._neuromap.job import Job
+from neuromap_pyg.clustering.point_space import PointSpace
 from neuromap_pyg.functional._flow import compute_flow
 
 _WITHOUT_STEPS = 0.05  # a feature weight that needs no search for neighbours
@@ -53,9 +57,10 @@ class GuidedFit:
         return default_result(self.job, x, weight)
 
     def within_limits(self, result: Result) -> Result:
-        job, labels = self.job, array(result.labels.cpu())
+        labels = array(result.labels.cpu())
         if self.limits.admit(labels):
             return result
+        job = self._balanced_job
         view = None if result.model is None else FeatureView.of(job, result.model)
         walk = self._links if view is None else view.walk
         if view is not None and not takes_steps(view.embedding.feature_weight):
@@ -67,18 +72,18 @@ class GuidedFit:
         resized = self._tensor(resizer.resized(labels))
         result = result._replace(scales=[*result.scales, result.labels])
         if view is None:
-            return without_predictor(result, resized)
+            return without_head(result, resized)
         return view.relabeled(job, result, resized)
 
     def _warm(self, snapshot: Snapshot, x: Features | None, weight: float | None) -> Result | None:
         """`None` where neither the features nor the links bear the earlier labels out."""
         caveats = []
-        if x is not None and not is_constant(x):
-            if view := self._view_of(snapshot, x, weight):
+        if source := self._feature_source(x, weight):
+            if view := self._view_of(snapshot, source, weight):
                 start = snapshot.start(self._level(view.walk, True), self._rng(), True)
                 start = replace(start, are_connected=False)
                 labels = confirmed(view, start, start.regrouped(start.moved()))
-                return view.relabeled(self.job, Result(labels, 1.0, [], [], []), labels)
+                return view.relabeled(source.job, Result(labels, 1.0, [], [], []), labels)
             if weight is not None:
                 return None
             caveats.append(f"{_SET_ASIDE}: they do not tell the previous clusters")
@@ -87,14 +92,22 @@ class GuidedFit:
         if found is None:
             return None
         time = 1.0 if self._has_own_scale else self.job.markov_time
-        return Result(self._tensor(found), time, [], [], caveats)
+        result = Result(self._tensor(found), time, [], [], caveats)
+        if x is None or not self._is_on_points(weight):
+            return result
+        space = PointSpace.of(x)
+        rows = space(x).to(result.labels.device, copy=True)
+        predictor = PointPredictor(space, rows, result.labels)
+        return result._replace(feature_weight=1.0, predictor=predictor)
 
-    def _view_of(self, snapshot: Snapshot, x: Features, weight: float | None) -> FeatureView | None:
+    def _view_of(
+        self, snapshot: Snapshot, source: FeatureSource, weight: float | None
+    ) -> FeatureView | None:
         """At the weight whose clusters' means tell most of the earlier labels, or enough."""
         earlier = self._tensor(snapshot.labels)
         if not affords_head(earlier):
             return None
-        source, weights = FeatureSource.of(self.job, x), [1.0 if weight is None else weight]
+        weights = [1.0 if weight is None else weight]
         if weight is None and follows_links(source):
             usual = [CONSTANTS.feature_weight, _WITHOUT_STEPS]
             weights = (usual if self.job.is_small else usual[::-1]) + weights
@@ -124,16 +137,36 @@ class GuidedFit:
             view = FeatureView.of(job, found.model)
             labels = with_classes(View(view.walk, view.rows), found.labels, known, num_new)
             return view.relabeled(job, found, labels)
-        walk, rows = link_view(job.graph, draw_seed(job.generator))
-        if x is not None and not is_constant(x):
+        walk, rows = link_view(self._balanced_job.graph, draw_seed(job.generator))
+        if source := self._feature_source(x, weight):
             # The classes may lie in features that say nothing of the communities.
-            features = projected(FeatureSource.of(job, x), 1.0)
+            features = projected(source, 1.0)
             rows = torch.cat([rows, _SET_ASIDE_WEIGHT * features], 1)
             caveats = [caveat for caveat in found.caveats if not caveat.startswith(_SET_ASIDE)]
             found = found._replace(caveats=caveats, feature_weight=None)
-        return without_predictor(
-            found, with_classes(View(walk, rows), found.labels, known, num_new)
-        )
+        return without_head(found, with_classes(View(walk, rows), found.labels, known, num_new))
+
+    def _is_on_points(self, weight: float | None) -> bool:
+        return self.job.graph.is_of_points and weight in (None, 1)
+
+    def _feature_source(self, x: Features | None, weight: float | None) -> FeatureSource | None:
+        """`None` where there are no features beside the links, which points have become."""
+        if x is None or self._is_on_points(weight) or is_constant(x):
+            return None
+        job = self._balanced_job
+        if job.graph.node_type is None:
+            return FeatureSource.of(job, x)
+        blocks = _reduced_by_type(x, job.graph.node_type, job.generator)
+        spread = [_spread(job.graph.undirected, *block) for block in blocks]
+        return FeatureSource.of(job, torch.cat(spread, 1)) if spread else None
+
+    @cached_property
+    def _balanced_job(self) -> Job:
+        """With the relations of a typed graph weighed as the default weighs them."""
+        graph = self.job.graph
+        if graph.node_type is None or graph.has_relation_weights:
+            return self.job
+        return replace(self.job, graph=_balanced(graph, graph.node_type))
 
     @property
     def _has_own_scale(self) -> bool:
@@ -143,7 +176,7 @@ class GuidedFit:
 
     @property
     def _links(self) -> Graph:
-        graph = self.job.graph
+        graph = self._balanced_job.graph
         return graph if self.job.follows_direction else graph.with_symmetric_links(graph.undirected)
 
     def _level(self, walk: Graph, has_own_scale: bool) -> Level:

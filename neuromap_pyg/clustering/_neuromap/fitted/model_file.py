@@ -22,8 +22,10 @@ from neuromap_pyg.clustering._neuromap.fitted.predictors import (
     EmbeddingPredictor,
     LinkPredictor,
     NetworkPredictor,
+    PointPredictor,
     RenamedPredictor,
 )
+from neuromap_pyg.clustering.point_space import PointSpace
 from neuromap_pyg.nn.encoders import Encoder
 
 FORMAT, VERSION = "neuromap_pyg.Neuromap", 3
@@ -40,6 +42,8 @@ _RECORDS: dict[str, Any] = {
     "link_predictor": LinkPredictor,
     "corrected_predictor": CorrectedPredictor,
     "renamed_predictor": RenamedPredictor,
+    "point_space": PointSpace,
+    "point_predictor": PointPredictor,
 }
 _NAMES = {record: name for name, record in _RECORDS.items()}
 _OWN_MODULE = {"kind": "own_module"}

@@ -21,7 +21,7 @@ from neuromap_pyg.clustering._neuromap.links.groups import Modules, pieces
 from neuromap_pyg.clustering._neuromap.select import select
 
 _NAMING_PRICE = 0.7
-_HARDLY_ANY = 0.07  # a share of the modules, or of the flow between them
+HARDLY_ANY = 0.07  # a share of the modules, or of the flow between them
 _A_FEW, _FAINT_EXCESS = 0.2, 0.16
 
 
@@ -31,22 +31,30 @@ class Scales(NamedTuple):
     markov_time: float | None  #: of the search that merged the modules, if one did
 
 
-def scales_above(modules: Modules, are_weak: bool) -> Scales:
+def scales_above(modules: Modules, are_weak: bool, stride: int = 1) -> Scales:
     """From the `modules` of Markov time 1 to the coarsest groups that are beyond chance.
 
     Modules that `are_weak` have met their rivals already, and have no cores to take splinters.
+    The Markov times at which they merge count in `stride` steps.
     """
     scales, time = [modules], None
     if wholes := _wholes(modules):
         scales += wholes
     elif modules.groups.excess <= CONSTANTS.over_chance:
         scales = scales if are_weak else _without_splinters(modules)
-    elif not _do_last(modules):
-        scales, time = _at_long_time(modules), CONSTANTS.long_time
+    elif not _do_last(modules, stride * CONSTANTS.margin):
+        time = stride * CONSTANTS.long_time
+        scales = _at_long_time(modules, time)
     chosen = len(scales) - 1
     while scales[-1].groups.excess > 0:
         scales.append(scales[-1].groups.modules)
     return Scales([scale.labels for scale in scales], chosen, time)
+
+
+def regions_above(modules: Modules) -> Scales:
+    """The `modules`, and above them the regions of high modularity."""
+    scales = _nested_in(_regions(modules), modules)
+    return Scales([scale.labels for scale in scales], chosen=1, markov_time=None)
 
 
 def _wholes(modules: Modules) -> list[Modules]:
@@ -61,7 +69,7 @@ def _wholes(modules: Modules) -> list[Modules]:
             break
         wholes.append(groups.modules)
         leak *= groups.leak
-    return [] if leak > _HARDLY_ANY or _recur(modules) else wholes[1:]
+    return [] if leak > HARDLY_ANY or _recur(modules) else wholes[1:]
 
 
 def _recur(modules: Modules) -> bool:
@@ -72,15 +80,15 @@ def _recur(modules: Modules) -> bool:
     return in_both < (1 + CONSTANTS.tolerance) * _perplexity(leaves, modules.labels)
 
 
-def _do_last(modules: Modules) -> bool:
+def _do_last(modules: Modules, time: float) -> bool:
     """Whether hardly any modules merge at a clearly longer Markov time.
 
     A few more may where their groups' excess is faint, as nodes in two communities make it.
     """
     coarse = modules.coarse
-    later = TwoLevelSearch(modules.rng).best_partition(coarse.at_markov_time(CONSTANTS.margin))
+    later = TwoLevelSearch(modules.rng).best_partition(coarse.at_markov_time(time))
     remaining = _perplexity(coarse, later.labels) / _perplexity(modules.leaves, modules.labels)
-    return remaining > 1 - (_A_FEW if modules.groups.excess < _FAINT_EXCESS else _HARDLY_ANY)
+    return remaining > 1 - (_A_FEW if modules.groups.excess < _FAINT_EXCESS else HARDLY_ANY)
 
 
 def _without_splinters(modules: Modules) -> list[Modules]:
@@ -115,14 +123,14 @@ def _information(leaves: Level, labels: np.ndarray) -> float:
     return per_link * leaves.link_counts.total / 2 - per_node * len(labels) * _NAMING_PRICE
 
 
-def _at_long_time(modules: Modules) -> list[Modules]:
+def _at_long_time(modules: Modules, time: float) -> list[Modules]:
     """The `modules`, fitted into the map equation's clusters at the long time, and those.
 
     Left free at that time, one cluster swallows the graph. So the search is confined to regions of
     high modularity. These alone would join small, well-separated communities, which it keeps apart.
     """
     leaves, regions = modules.leaves, _regions(modules)
-    confined = leaves.at_markov_time(CONSTANTS.long_time).within(regions)
+    confined = leaves.at_markov_time(time).within(regions)
     found = TwoLevelSearch(modules.rng).best_partition(confined)
     clusters = pieces(regions, compact(found.labels))
     if _perplexity(leaves, clusters) < 2 * _perplexity(leaves, regions):
