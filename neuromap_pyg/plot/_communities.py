@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection, PatchCollection
 from matplotlib.patches import Circle, Wedge
+from scipy.sparse import csr_array
 
 from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg.metrics._labels import in_node_order, to_csr
@@ -92,6 +93,8 @@ def plot_memberships(
         raise ValueError(f"assignments must have shape [{canvas.num_nodes}, K], not {shares.shape}")
     if not (np.isfinite(shares.data).all() and shares.min() >= 0 and shares.sum(1).min() > 0):
         raise ValueError("assignments must be non-negative, with a positive entry in every row")
+    used, column = np.unique(shares.indices, return_inverse=True)  # ids may have wide gaps
+    shares = csr_array((shares.data, column, shares.indptr), (canvas.num_nodes, len(used)))
     labels = shares.argmax(1).ravel()
     # The colours that plot_communities gives these labels, then more for the other columns.
     ranks = np.full(shares.shape[1], -1)

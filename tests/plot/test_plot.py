@@ -79,6 +79,21 @@ def test_a_shared_node_is_two_slices(barbell, ax):
     assert area(slices[4]) / area(slices[5]) == pytest.approx(3, rel=0.05)
 
 
+def test_gaps_in_the_ids_cost_no_memory_and_change_no_colour(barbell, ax):
+    def colors(ids):
+        index = torch.stack([torch.arange(9), torch.tensor(ids)])
+        shares = torch.sparse_coo_tensor(index, torch.ones(9), check_invariants=True)
+        return plot.plot_memberships(barbell, shares, ax=ax).collections[-1].get_facecolor()
+
+    expected = colors([0] * 5 + [1] * 4)
+    tracemalloc.start()
+    found = colors([3] * 5 + [2_000_000] * 4)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000_000
+    assert np.array_equal(found, expected)
+
+
 def test_node_size_grows_with_the_score(barbell, ax):
     scores = torch.tensor([3.0, 1, 4, 0, 5, 9, 2, 6, 7])
     pos = torch.stack([scores, torch.arange(9.0)], 1)

@@ -10,6 +10,9 @@ from neuromap_pyg._kernels.runtime.threads import kernel
 from neuromap_pyg.clustering._guidance.inputs import Guidance
 from neuromap_pyg.clustering._neuromap.fitted.memberships import MAX_DENSE_ASSIGNMENTS
 
+# Assignments stay dense up to so many entries, or so many columns for each cluster.
+_FEW_ENTRIES, _FEW_COLUMNS = 1 << 20, 8
+
 
 class Changes(TypedDict):
     """Each id that appeared or disappeared is in one of these."""
@@ -108,7 +111,8 @@ def renamed_assignments(assignments: Tensor, ids: Tensor) -> Tensor:
     shape = len(assignments), int(ids.max()) + 1
     if torch.equal(ids, torch.arange(len(ids), device=ids.device)):
         return assignments
-    if not assignments.is_sparse and shape[0] * shape[1] <= MAX_DENSE_ASSIGNMENTS:
+    most = min(max(_FEW_ENTRIES, _FEW_COLUMNS * shape[0] * len(ids)), MAX_DENSE_ASSIGNMENTS)
+    if not assignments.is_sparse and shape[0] * shape[1] <= most:
         return assignments.new_zeros(shape).index_copy_(1, ids, assignments)
     entries = assignments.to_sparse_coo().coalesce()
     node, cluster = entries.indices()

@@ -103,7 +103,8 @@ class Neuromap(GuidedClusterer):
             `labels_` is the partition at one of them.
         assignments_: Soft memberships [N, k], with column m for the id m; rows sum to 1. Those of
             a fit from links alone are a sparse tensor where N k exceeds 2²⁶. So are those of a
-            distributed fit or one beyond its memory budget, with each node's four largest shares.
+            distributed fit or one beyond its memory budget, with each node's four largest shares;
+            and large ones whose ids leave mostly gaps.
         codelength_: The hard codelength of `labels_` in bits, always at Markov time 1.
         markov_time_: The Markov time of the stage that gave the labels.
         feature_weight_: As chosen; `None` where an encoder or `known` labels weighed the features.
@@ -262,9 +263,7 @@ class Neuromap(GuidedClusterer):
         if predictor is None:
             predictor = LinkPredictor.of(graph, labels)
         if assignments is None:
-            assignments = soft_memberships(flow, labels, ids)
-        elif ids is not None:
-            assignments = renamed_assignments(assignments, ids)
+            assignments = soft_memberships(flow, labels)
 
         if job.markov_time != 1:
             flow = compute_flow(graph, **job.flow_settings | {"markov_time": 1.0})
@@ -272,6 +271,7 @@ class Neuromap(GuidedClusterer):
 
         if ids is not None:
             labels, levels = ids[labels], renamed_levels(levels, ids)
+            assignments = renamed_assignments(assignments, ids)
             predictor = RenamedPredictor(predictor, ids)
         self.labels_, self.predictor_ = labels.to(home), predictor
         self.assignments_ = assignments.to(home)

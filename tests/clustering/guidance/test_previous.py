@@ -156,12 +156,13 @@ def test_a_file_from_before_guidance_opens(tmp_path):
     assert torch.equal(loaded.predict(data), model.labels_)
 
 
-def test_high_ids_give_sparse_assignments():
+@pytest.mark.parametrize("gap", [100_000, 1_000_000])
+def test_high_ids_give_sparse_assignments(gap):
     y = equal_blocks(4)
     for data in blocks(y), blocks(y, features=True):
-        model = Neuromap().fit(data, previous=y * 1_000_000)
+        model = Neuromap().fit(data, previous=y * gap)
         assert model.assignments_.is_sparse
-        assert torch.equal(model.memberships(1).indices()[1], y * 1_000_000)
+        assert torch.equal(model.memberships(1).indices()[1], y * gap)
 
 
 def test_features_that_do_not_tell_the_clusters_are_set_aside():

@@ -24,12 +24,11 @@ _NEGLIGIBLE_BITS = math.log2(1000)  # above the cost in a node's own cluster
 MAX_DENSE_ASSIGNMENTS = 1 << 26
 
 
-def soft_memberships(flow: Flow, labels: Tensor, ids: Tensor | None = None) -> Tensor:
+def soft_memberships(flow: Flow, labels: Tensor) -> Tensor:
     """Assignments [N, k] whose rows sum to 1 and peak at `labels`; sparse where they are large.
 
     `S_im ∝ 2^(−b_im)`, where `b_im = (∂L / ∂S_im) / p_i` is what a visit to node i costs in
     cluster m, in bits. A node's candidates are its own cluster and those of its neighbours.
-    With `ids` [k], those are the clusters' columns.
     """
     device, flow, labels = labels.device, flow.to("cpu"), labels.cpu()
     links, shape = flow.link_counts, (len(labels), int(labels.max()) + 1)
@@ -45,13 +44,11 @@ def soft_memberships(flow: Flow, labels: Tensor, ids: Tensor | None = None) -> T
     *index, share = (
         torch.from_numpy(np.concatenate(part)).to(device) for part in zip(*parts, strict=True)
     )
-    if ids is not None:
-        index[1], shape = ids[index[1]], (len(labels), int(ids.max()) + 1)
     if math.prod(shape) <= MAX_DENSE_ASSIGNMENTS:
         return new_matrix(share, *shape).zero_().index_put_(tuple(index), share)
     return torch.sparse_coo_tensor(
-        torch.stack(index), share, shape, is_coalesced=ids is None, check_invariants=False
-    ).coalesce()
+        torch.stack(index), share, shape, is_coalesced=True, check_invariants=False
+    )
 
 
 def _sorted_shares(first: int, last: int, *given: Any) -> tuple[np.ndarray, ...]:
