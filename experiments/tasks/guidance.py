@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch_geometric.data import Data
@@ -18,41 +18,55 @@ GUIDANCE = ("known", "previous")
 _MOST_LISTED = 20  # entries of one kind in a note
 
 
+class _ClassTable(NamedTuple):
+    path: Path
+    classes: list[str]
+    class_of: np.ndarray  #: or -1: for the graph's nodes, then for those that only the file has
+
+    @property
+    def has_words(self) -> bool:
+        return not all(name.isdecimal() for name in self.classes)
+
+
 def read_guidance(files: Mapping[str, Any], data: Data) -> dict[str, dict[int, int]]:
     """For each option that names a file, the ids by node number.
 
     Nodes that only `previous` lists have gone, and have numbers beyond the graph's.
     """
     names = list(map(str, data.node_names if "node_names" in data else range(data.num_nodes)))
+    tables = {
+        option: _read(option, file, names) for option, file in files.items() if file is not None
+    }
+    number_of = _numbers_of_words([table for table in tables.values() if table.has_words])
     guidance = {}
-    for option, file in files.items():
-        if file is None:
-            continue
-        if not isinstance(file, str):
-            raise ValueError(f"method.{option} must name a file of nodes and ids, not {file!r}")
-        path = Path(file).expanduser()
-        listed, ids = _read_ids(path, names)
-        if option == "known" and len(listed) > len(names):
-            raise GraphFileError(f"{path}: {listed[len(names)]!r} is no node of the graph")
-        guidance[option] = dict(enumerate(ids.tolist()))
+    for option, table in tables.items():
+        ids = [number_of[name] if table.has_words else int(name) for name in table.classes]
+        guidance[option] = dict(enumerate(np.array([*ids, -1])[table.class_of].tolist()))
     return guidance
 
 
-def _read_ids(path: Path, names: list[str]) -> tuple[list[str], np.ndarray]:
-    """The graph's `names` followed by those that only the file has, and their ids or -1."""
+def _read(option: str, file: Any, names: list[str]) -> _ClassTable:
+    if not isinstance(file, str):
+        raise ValueError(f"method.{option} must name a file of nodes and ids, not {file!r}")
+    path = Path(file).expanduser()
     nodes, options = Links(names, np.empty((2, 0), np.int64), None, None, "names"), Options()
     table = NodeTable(path, read_text(path, options), nodes, options, "labels")
+    if option == "known" and len(nodes.names) > len(names):
+        raise GraphFileError(f"{path}: {nodes.names[len(names)]!r} is no node of the graph")
     classes, numbers = number_classes(table.classes(len(nodes.names)))
     if numbers.shape[1] > 1:
         raise GraphFileError(f"{path}: each node must have one cluster, but some have several")
-    if all(name.isdecimal() for name in classes):
-        ids = list(map(int, classes))
-    else:
-        number_of = {name: number for number, name in enumerate(sorted(classes))}
-        ids = [number_of[name] for name in classes]
-        listed = _listed([f"{name} is {number}" for name, number in number_of.items()])
-        warnings.warn(f"the classes in {path.name} go in sorted order: {listed}", stacklevel=1)
-    return nodes.names, np.array([*ids, -1])[numbers[:, 0]]
+    return _ClassTable(path, classes, numbers[:, 0])
+
+
+def _numbers_of_words(tables: list[_ClassTable]) -> dict[str, int]:
+    """Of all the files together, so that a word has one id in both."""
+    words = sorted({name for table in tables for name in table.classes})
+    if words:
+        files = " and ".join(table.path.name for table in tables)
+        listed = _listed([f"{word} is {number}" for number, word in enumerate(words)])
+        warnings.warn(f"the classes in {files} go in sorted order: {listed}", stacklevel=1)
+    return {word: number for number, word in enumerate(words)}
 
 
 def tell_changes(method: str, changes: Mapping[str, Any] | None) -> None:

@@ -50,6 +50,27 @@ def test_named_classes_are_numbered_and_other_methods_are_skipped(command):
     assert "it takes no known labels" in text
 
 
+def test_a_word_has_one_id_in_both_files(command):
+    write_graph("edges.csv", networkx.ring_of_cliques(3, 5))
+    rows = [f"n{node},{['blue', 'green', 'red'][node // 5]}\n" for node in range(15)]
+    Path("previous.csv").write_text("node,cluster\n" + "".join(rows))
+    Path("known.csv").write_text("node,cluster\nn12,red\n")
+    files = "method.known=known.csv", "method.previous=previous.csv"
+    run = command("dataset.path=edges.csv", "method=neuromap", *files)
+    assert answer(run) == {f"n{node}": node // 5 for node in range(15)}
+
+
+def test_two_kinds_of_node_that_share_ids_keep_their_clusters(command):
+    pairs = [(user, item) for user in range(12) for item in range(12) if user // 4 == item // 4]
+    Path("buys.csv").write_text("user,item\n" + "".join(f"{u},{i}\n" for u, i in pairs))
+    Path("known.csv").write_text("node,cluster\nuser 0,8\nitem 4,3\nitem 8,5\n")
+    arguments = "method=neuromap", "dataset.path=buys.csv", "dataset.bipartite=true"
+    first = answer(command(*arguments, "method.known=known.csv", output="first"))
+    kinds = "user", "item"
+    assert first == {f"{kind} {id}": [8, 3, 5][id // 4] for kind in kinds for id in range(12)}
+    assert answer(command(*arguments, "method.previous=first/communities.csv")) == first
+
+
 def test_an_edited_file_is_fitted_again_and_unnamed_nodes_go_by_number(command):
     for id in 4, 6:
         Path("known.csv").write_text(f"node,cluster\n0,{id}\n33,9\n")

@@ -87,10 +87,11 @@ def _by_node(
                 "if nodes came or went, pass a dictionary from node name to id"
             )
         return ids, []
-    labels = dict(labels.items())  # of a pandas Series too
-    values = _checked_ids(list(labels.values()), len(nodes), name)
-    if values.ndim != 1:
+    entries = list(labels.items())  # of a pandas Series too
+    labels = dict(entries)
+    if len(labels) < len(entries) or not all(map(_is_single, labels.values())):
         raise ValueError(f"{name} must map each node to one id")
+    values = _checked_ids(list(labels.values()), len(nodes), name)
     place = {node: index for index, node in enumerate(nodes)}
     if len(place) < len(nodes):
         raise ValueError(f"{name} goes by the nodes' names, but the graph repeats some")
@@ -103,12 +104,21 @@ def _by_node(
     return ids, others
 
 
+def _is_single(id: Any) -> bool:
+    return not isinstance(id, list | tuple) and getattr(id, "ndim", 0) == 0
+
+
 def _checked_ids(labels: Any, num_nodes: int, name: str) -> np.ndarray:
     if isinstance(labels, list) and labels and isinstance(labels[0], Tensor):
         labels = [label.tolist() if isinstance(label, Tensor) else label for label in labels]
+    if isinstance(labels, np.ma.MaskedArray):
+        labels = [-1 if label is None else label for label in labels.tolist()]
     ids = labels.numpy(force=True) if isinstance(labels, Tensor) else np.asarray(labels)
     if ids.size and ids.dtype.kind not in "iu":
-        raise ValueError(f"{name} must hold integer ids, and -1 at free nodes, not {ids.dtype}")
+        raise ValueError(
+            f"{name} must hold integer ids, and -1 at free nodes, not {ids.dtype}; "
+            "pandas.factorize numbers words, with -1 for missing ones"
+        )
     if ids.size and ids.min() < -1:
         raise ValueError(f"{name} holds the id {ids.min()}; only -1 marks a free node")
     if ids.size and ids.max() >= (limit := max(_MAX_ID, 4 * num_nodes)):

@@ -1,4 +1,6 @@
 import networkx
+import numpy as np
+import pandas
 import pytest
 import torch
 from torch.nn.functional import one_hot
@@ -146,3 +148,16 @@ def test_five_labels_a_class_on_real_graphs(real_data, name, least):
     known = first_of_each(data.y[order], 5)[order.argsort()]
     labels = Neuromap().fit_predict(data, known=known)
     assert accuracy(labels[known < 0], data.y[known < 0]) > least
+
+
+def test_masked_nodes_are_free():
+    y = equal_blocks(3)
+    known = np.ma.array(np.arange(len(y)) // 40 + 5, mask=np.arange(len(y)) % 40 > 2)
+    known.data[known.mask] = 0
+    assert torch.equal(Neuromap().fit_predict(blocks(y, mixing=0.02), known=known), y + 5)
+
+
+@pytest.mark.parametrize("known", [pandas.Series([1, 2], index=[0, 0]), {0: [1, 2], 1: 3}])
+def test_several_ids_for_a_node_are_refused(known):
+    with pytest.raises(ValueError, match="each node to one id"):
+        Neuromap().fit(blocks(equal_blocks(2)), known=known)
