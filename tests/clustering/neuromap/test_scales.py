@@ -3,12 +3,15 @@
 import networkx
 import numpy as np
 import pytest
+import torch
+from torch_geometric.data import Data
 
 from neuromap_pyg import Neuromap
 from neuromap_pyg.clustering import Leiden, MapEquationSearch
 from neuromap_pyg.clustering._neuromap.links.groups import pieces
 from neuromap_pyg.datasets import lfr_graph, planted_graph
 from neuromap_pyg.metrics import ami, overlapping_nmi
+from neuromap_pyg.transforms import NearestNeighborGraph
 from tests.clustering.neuromap.graphs import (
     blobs,
     blocks,
@@ -27,6 +30,15 @@ def test_the_neighbour_graph_of_five_blobs_gives_five(size):
     labels = Neuromap().fit_predict(data)
     assert count(labels) == 5
     assert ami(data.y, labels) > 0.95
+
+
+def test_blobs_of_one_module_stay_apart_from_those_of_many():
+    rng, y = np.random.default_rng(0), np.arange(15).repeat([1500] * 3 + [40] * 12)
+    points = rng.normal(size=(len(y), 10)) + 2.5 * rng.normal(size=(15, 10))[y]
+    data = NearestNeighborGraph(attr="pos")(Data(pos=torch.tensor(points)))
+    labels = Neuromap().fit_predict(data)
+    assert count(labels) == 15
+    assert ami(y, labels) > 0.99
 
 
 @pytest.mark.parametrize(("number", "size"), [(30, 5), (200, 6)])

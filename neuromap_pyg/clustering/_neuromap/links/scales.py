@@ -4,6 +4,7 @@ Modules form groups if the graph of the flow between them has a modularity beyon
 """
 
 import random
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -69,7 +70,29 @@ def _wholes(modules: Modules) -> list[Modules]:
             break
         wholes.append(groups.modules)
         leak *= groups.leak
-    return [] if leak > HARDLY_ANY or _recur(modules) else wholes[1:]
+    if leak > HARDLY_ANY or _recur(modules):
+        return []
+    apart, kept = np.zeros_like(modules.labels), []
+    for parts, groups_of_parts in pairwise(wholes):
+        apart = pieces(apart, _already_whole(parts))
+        if apart.any():
+            groups_of_parts = modules.relabeled(pieces(groups_of_parts.labels, apart))
+        kept.append(groups_of_parts)
+    return kept
+
+
+def _already_whole(modules: Modules) -> np.ndarray:
+    """For each node 0, or its label plus 1 where hardly any flow leaves its module.
+
+    Groups are made of the flow between modules, so even a trickle draws such a module into one.
+    """
+    leaves, labels = modules.leaves, modules.labels
+    through = np.bincount(labels, leaves.nodes["exit"] + leaves.nodes["enter"]) / 2
+    crossing = (through - np.bincount(labels, leaves.links_inside(labels))).clip(0)
+    leak = crossing / (through + TINY)
+    usual_leak = np.average(leak, weights=crossing + TINY)  # that of the arbitrary cuts
+    is_whole = leak < HARDLY_ANY * usual_leak
+    return np.where(is_whole[labels], labels + 1, 0)
 
 
 def _recur(modules: Modules) -> bool:
