@@ -52,7 +52,7 @@ def write_communities(
 
     Args:
         folder: Created if need be.
-        data: The graph, in any form that a clusterer takes. Nodes go by `data.node_names`, or by
+        data: The graph, in any form that has links. Nodes go by `data.node_names`, or by
             their names in the graph, or else by id. Infomap's formats use `data.node_ids` [N].
         labels: The cluster of each node [N], a dictionary of those, or a list of sets of nodes.
             Infomap's formats add 1, as it counts from 1.

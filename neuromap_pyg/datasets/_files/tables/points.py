@@ -1,5 +1,6 @@
 """A table of points: a row of features for each, and no links."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,11 @@ from neuromap_pyg.datasets._files.tables.node_tables import (
 from neuromap_pyg.datasets._files.tables.table import Table
 from neuromap_pyg.datasets._files.text import GraphFileError
 
+_ID_TITLE = re.compile(r"(?i:.*[\W_]id|index|unnamed: \d+)|.*[a-z](Id|ID)")
+
 
 def read_points(path: Path, text: bytes, options: Options) -> Links:
-    """Columns of names, of classes and of other text are no features, but attributes."""
+    """Columns of ids, of classes and of other text are no features, but attributes."""
     table = find_table(path, text, options, _is_header)
     header = table.header or []
     key = _key_column(table)
@@ -31,7 +34,8 @@ def read_points(path: Path, text: bytes, options: Options) -> Links:
         for column in others
         if titles[column] == options.labels
         or is_text(frame[column])
-        or _holds_classes(titles[column], frame[column])
+        or _ID_TITLE.fullmatch(titles[column])
+        or _holds_classes(titles[column], frame[column], header)
     ]
     columns = [column for column in others if column not in aside]
     if not columns:
@@ -50,13 +54,17 @@ def read_points(path: Path, text: bytes, options: Options) -> Links:
 
 
 def _is_header(cells: list[str]) -> bool:
-    return not any(map(is_number, cells)) or (not cells[0] and len(cells) > 1)
+    """pandas numbers the columns that have no titles; a bare 0,1 may well be a point."""
+    is_keyed = len(cells) > 1 and (not cells[0] or find_name(cells[:1], KEY_NAMES) == 0)
+    is_numbered = len(cells) > 2 and cells == list(map(str, range(len(cells))))
+    return is_keyed or is_numbered or not any(map(is_number, cells))
 
 
-def _holds_classes(title: str, cells: Any) -> bool:
+def _holds_classes(title: str, cells: Any, header: list[str]) -> bool:
     """`y` may also be a coordinate."""
     if find_name([title], ["y"]) == 0:
-        return cells.dtype.kind in "iu" and 2 * cells.nunique() <= len(cells)
+        are_few = cells.dtype.kind in "iu" and 2 * cells.nunique() <= len(cells)
+        return are_few and find_name(header, ["x"]) is None
     return find_name([title], [*CLASS_NAMES, "labels?|target"]) == 0
 
 
