@@ -102,7 +102,8 @@ def to_links(
         if "x_s" in adj and "x_t" in adj and "edge_index" in adj:
             raise ValueError(f"the Data has two sides, x_s and x_t; {_TWO_SIDES}")
         if not has_links(adj):
-            advice = "; NearestNeighborGraph links its points" if "x" in adj else ""
+            has_points = "x" in adj or "pos" in adj
+            advice = "; NearestNeighborGraph links its points" if has_points else ""
             raise ValueError(f"the Data has no edge_index{advice}")
         links = links_of_data(adj, "edge_weight" if edge_weight is None else None)
         if edge_weight is None and links.weight is None:

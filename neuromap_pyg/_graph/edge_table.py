@@ -72,10 +72,21 @@ def _weight_column(table: Any) -> Any:
 def _weights(table: Any) -> np.ndarray | None:
     key = _weight_column(table)
     if key is None:
+        _check_no_doubtful_weights(table)
         return None
     if table[key].dtype.kind not in "biuf":
         raise ValueError(f"the column {key!r} must hold weights, but is of type {table[key].dtype}")
     return table[key].to_numpy(float, na_value=np.nan)
+
+
+def _check_no_doubtful_weights(table: Any) -> None:
+    ends = _named_ends(table) or []
+    for key, dtype in table.dtypes.items():
+        if dtype.kind == "f" and key not in ends:
+            raise ValueError(
+                f"the column {key!r} may hold weights, or something else; name it weight, or "
+                "leave it out"
+            )
 
 
 def _other_ends(table: Any) -> list[Any]:
@@ -87,14 +98,30 @@ def _other_ends(table: Any) -> list[Any]:
             f"cannot tell the ends of the links among the columns {list(table.columns)[:8]}; name "
             "them source and target. For a table of features, pass Data(x=table)"
         )
-    first, second = (table[key] for key in keys)
-    are_ids = first.dtype.kind in "iu" and second.dtype.kind in "iu"
-    if are_ids and keys != [0, 1] and first.isin(second).any():
+    if keys != [0, 1] and _shared_number(*(table[key] for key in keys)) is not None:
         raise ValueError(
             f"the columns {keys[0]!r} and {keys[1]!r} share ids, which may be one node or two; "
             "name them source and target for one kind of node, or pass a HeteroData for two"
         )
     return keys
+
+
+def _shared_number(first: Any, second: Any) -> str | None:
+    """A whole number that both columns hold, be it as text or as a category."""
+    first, second = (set(map(str, column.unique())) for column in (first, second))
+    return min(filter(str.isdecimal, first & second), default=None)
+
+
+def _check_comparable(first: Any, second: Any) -> None:
+    """Joined in one column, 2 and "2" would be two nodes."""
+    from pandas.api.types import is_numeric_dtype
+
+    are_numbers = [is_numeric_dtype(np.asarray(column.unique())) for column in (first, second)]
+    if sum(are_numbers) == 1 and (shared := _shared_number(first, second)) is not None:
+        raise ValueError(
+            f"of the columns {first.name!r} and {second.name!r}, one holds {shared} as a number "
+            "and one as text; give both one type with astype"
+        )
 
 
 def _numbered_ends(table: Any) -> tuple[Any, np.ndarray]:
@@ -105,7 +132,12 @@ def _numbered_ends(table: Any) -> tuple[Any, np.ndarray]:
     for key in keys:
         if table[key].isna().any():
             raise ValueError(f"the column {key!r} lacks a node in row {table[key].isna().idxmax()}")
-    by_column = pandas.concat([table[key] for key in keys], ignore_index=True)
+    columns = [table[key] for key in keys]
+    if columns[0].dtype != columns[1].dtype:
+        _check_comparable(*columns)
+        if {column.dtype.kind for column in columns} == {"i", "u"}:  # would join as floats
+            columns = [column.astype("int64") for column in columns]
+    by_column = pandas.concat(columns, ignore_index=True)
     by_row = by_column.take(np.arange(len(by_column)).reshape(2, -1).T.ravel())
     codes, nodes = pandas.factorize(by_row, sort=by_row.dtype.kind in "iuf")
     return nodes, np.ascontiguousarray(codes.reshape(-1, 2).T, np.int64)

@@ -68,7 +68,8 @@ def joined_links(parts: list[tuple[Relation, Links]]) -> Links:
             links = _both_ways(links)
         for place, (earlier, its_links) in enumerate(kept):
             if _is_reverse(relation, links, earlier, its_links):
-                kept[place] = earlier._replace(factor=_shared_factor(earlier, relation)), its_links
+                weighted = links if its_links.weight is None else its_links
+                kept[place] = earlier._replace(factor=_shared_factor(earlier, relation)), weighted
                 break
         else:
             kept.append((relation, links))
@@ -182,6 +183,8 @@ def _is_reverse(relation: Relation, links: Links, other: Relation, other_links: 
     source, _, target = relation.key
     if source == target or other.key[::2] != (target, source):
         return False
+    if links.weight is None or other_links.weight is None:  # often only one direction has them
+        links, other_links = links._replace(weight=None), other_links._replace(weight=None)
     return Graph.from_links(links).outgoing.equals(Graph.from_links(other_links).outgoing)
 
 

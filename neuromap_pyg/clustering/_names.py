@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from torch import Tensor
+
 from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg._graph.named import node_names
 from neuromap_pyg._graph.typed import joined_by_type
+from neuromap_pyg.metrics._labels import in_node_order
 
 
 def by_name(data: GraphLike, values: Any) -> dict[Any, Any]:
@@ -22,8 +25,10 @@ def by_name(data: GraphLike, values: Any) -> dict[Any, Any]:
         >>> by_name(table, Leiden().fit_predict(table))
         {'Ann': 0, 'Bob': 0, 'Cy': 1, 'Di': 1}
     """
-    values = joined_by_type(data, values, "values")
-    names = node_names(data) or range(len(values))
+    names = node_names(data)
+    values = in_node_order(joined_by_type(data, values, "values"), names, "values")
+    values = values.to_dense() if isinstance(values, Tensor) else values
+    names = names or range(len(values))
     if len(names) != len(values):
         raise ValueError(f"the graph has {len(names)} nodes, but {len(values)} values came")
     named = dict(zip(names, values.tolist() if hasattr(values, "tolist") else values, strict=True))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from neuromap_pyg._graph.arrays import as_floats
 from neuromap_pyg._graph.convert import GraphLike, links_of_data, to_single_graph
 from neuromap_pyg._graph.features import features_of
 from neuromap_pyg._graph.graph import Graph
@@ -79,6 +80,8 @@ def graph_and_features(data: GraphLike) -> tuple[Graph, Tensor | None]:
     x = features_of(data, links_of_data(data).num_nodes)
     if x is None:
         raise ValueError("the Data has no edge_index, and its x holds no points")
+    if x.layout == torch.strided and not x.is_floating_point():
+        x = as_floats(x)
     with without_autocast():
         return graph_of_points(x), x
 

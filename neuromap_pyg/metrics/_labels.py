@@ -1,6 +1,6 @@
 """Labels, memberships and other values of nodes, from the forms that users have."""
 
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set, ValuesView
 from itertools import chain
 from numbers import Real
 from typing import Any
@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from neuromap_pyg._graph.named import is_instance
-from neuromap_pyg._graph.typed import is_by_type, joined_by_type
+from neuromap_pyg._graph.typed import is_by_type
 
 
 def are_sets(labels: Any) -> bool:
     """Whether `labels` lists each cluster's nodes, as NetworkX returns communities."""
-    is_listed = isinstance(labels, list | tuple | Set) and len(labels) > 0
+    is_listed = isinstance(labels, list | tuple | Set | ValuesView) and len(labels) > 0
     return is_listed and all(isinstance(cluster, Set) for cluster in labels)
 
 
@@ -77,13 +77,21 @@ def in_node_order(values: Any, nodes: Sequence[Any] | None, name: str) -> Any:
 def paired_by_node(first: Any, second: Any) -> tuple[Any, Any]:
     """Two labellings in one order of the nodes, where no graph gives one."""
     if is_by_type(first) and is_by_type(second):  # often only some types have classes
-        counts = {kind: len(first[kind]) for kind in first if kind in second}
-        if not counts:
-            raise ValueError(f"no node type is in both {list(first)} and {list(second)}")
-        return joined_by_type(counts, first, "labels"), joined_by_type(counts, second, "labels")
+        return _of_shared_types(first, second)
     nodes = shared_nodes(first, second)
     first, second = (labels_in_node_order(labels, nodes, "labels") for labels in (first, second))
     return first, second
+
+
+def _of_shared_types(first: Mapping[str, Any], second: Mapping[str, Any]) -> tuple[Any, Any]:
+    kinds = [kind for kind in first if kind in second]
+    if not kinds:
+        raise ValueError(f"no node type is in both {list(first)} and {list(second)}")
+    for kind in kinds:
+        if len(first[kind]) != len(second[kind]):
+            raise ValueError(f"labels must hold {len(first[kind])} rows for the node type {kind!r}")
+    firsts, seconds = ([to_numpy(labels[kind]) for kind in kinds] for labels in (first, second))
+    return np.concatenate(firsts), np.concatenate(seconds)
 
 
 def shared_nodes(first: Any, second: Any) -> Sequence[Any] | None:

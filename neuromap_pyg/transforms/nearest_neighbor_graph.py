@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from torch_geometric.data import Batch, Data
 
-from neuromap_pyg._graph.arrays import to_tensor
+from neuromap_pyg._graph.arrays import as_floats, to_tensor
 from neuromap_pyg._graph.checks import check_positive
 from neuromap_pyg._graph.convert import has_links
 from neuromap_pyg._graph.features import check_finite
@@ -82,6 +82,6 @@ class NearestNeighborGraph(GraphTransform):
         if points.layout != torch.strided:
             advice = "reduce them first, as by PCA"
             check_fits(16 * points.numel(), points.device, "dense points", advice)
-        points = points.to_dense().to(torch.promote_types(points.dtype, torch.float32))
+        points = as_floats(points.to_dense())
         check_finite(points, self.attr)
         return normalize(points) if self.metric == "cosine" else points

@@ -89,3 +89,13 @@ def test_bad_points_are_named():
         Leiden().fit(Data(x=torch.tensor([[0.0], [torch.inf]])))
     with pytest.raises(ValueError, match="holds no points"):
         Leiden().fit(Data(x=torch.ones(0, 3)))
+
+
+@pytest.mark.parametrize("form", [torch.Tensor.clone, torch.Tensor.numpy])
+def test_whole_numbers_beyond_float32_keep_their_distances(form):
+    near = (10 * blobs(150, 2, 3)[0]).long()
+    near, far = Data(x=near), Data(x=form(near + 2**32))
+    assert ami(Neuromap().fit_predict(near), Neuromap().fit_predict(far)) > 0.95
+    steps = torch.tensor([0, 1, 3, 7]) + 2**32
+    linked = NearestNeighborGraph(k=1)(Data(x=form(steps)))
+    assert linked.edge_index.tolist() == [[0, 1, 1, 2, 2, 3], [1, 0, 2, 1, 3, 2]]

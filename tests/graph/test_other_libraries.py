@@ -160,3 +160,38 @@ def test_overlapping_sets_are_a_cover():
     expected = metrics.overlapping_nmi([[0, -1], [0, -1], [0, 1], [1, -1]], [0, 0, 1, 1])
     found = metrics.overlapping_nmi([set("abc"), set("cd")], [set("ab"), set("cd")])
     assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"source": [1, 2], "target": ["2", "3"]}, "2 as a number and one as text"),
+        ({"user": ["1", "2"], "item": ["1", "3"]}, "share ids"),
+        ({"user": pandas.Categorical([1, 2]), "item": pandas.Categorical([1, 3])}, "share ids"),
+        ({"source": [0, 1], "target": [1, 2], "score": [0.5, 9.0]}, "'score' may hold weights"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(columns, cause):
+    with pytest.raises(ValueError, match=cause):
+        to_graph(pandas.DataFrame(columns))
+
+
+def test_signed_and_unsigned_ids_keep_their_digits():
+    ids = [2**60 + step for step in range(4)]
+    table = pandas.DataFrame({"source": ids[:2], "target": np.array(ids[2:], np.uint64)})
+    assert node_names(table) == ids
+
+
+def test_by_name_takes_sparse_rows_and_heeds_keys():
+    graph = networkx.path_graph("ab")
+    assert by_name(graph, torch.eye(2).to_sparse()) == {"a": [1, 0], "b": [0, 1]}
+    assert by_name(graph, {"b": 0, "a": 1}) == {"a": 1, "b": 0}
+    with pytest.raises(ValueError, match="another order"):
+        by_name(graph, pandas.Series({"b": 0, "a": 1}))
+
+
+def test_the_sets_of_networkx_label_propagation_are_labels():
+    graph = networkx.karate_club_graph()
+    found = networkx.community.label_propagation_communities(graph)
+    expected = networkx.community.modularity(graph, found)
+    assert metrics.modularity(graph, found) == pytest.approx(expected)

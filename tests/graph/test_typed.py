@@ -205,3 +205,18 @@ def test_results_by_type_are_scored_written_and_saved(tmp_path):
     assert markov_time_sweep(data, [1, 2]).labels.shape == (2, 360)
     model.save(tmp_path / "model.pt")
     torch.testing.assert_close(Neuromap.load(tmp_path / "model.pt").predict(data), labels)
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_reverse_without_weights_adds_nothing(is_first):
+    data, forward = small(), small()[BUYS]
+    if is_first:
+        del data[BUYS]
+    data["item", "rev_buys", "user"].edge_index = forward.edge_index.flip(0)
+    data[BUYS].update(forward)
+    assert to_graph(data).outgoing.to_scipy().toarray().tolist() == MATRIX.tolist()
+
+
+def test_a_types_classes_may_be_texts():
+    labels = {"user": torch.tensor([0, 0, 1]), "item": torch.tensor([0, 1])}
+    assert metrics.ami({"user": np.array(["new", "new", "old"])}, labels) == 1
