@@ -25,10 +25,10 @@ def by_name(data: GraphLike, values: Any) -> dict[Any, Any]:
         >>> by_name(table, Leiden().fit_predict(table))
         {'Ann': 0, 'Bob': 0, 'Cy': 1, 'Di': 1}
     """
-    names = node_names(data)
-    values = in_node_order(joined_by_type(data, values, "values"), names, "values")
+    own_names = node_names(data)
+    values = in_node_order(joined_by_type(data, values, "values"), own_names, "values")
     values = values.to_dense() if isinstance(values, Tensor) else values
-    names = names or range(len(values))
+    names = own_names or range(len(values))
     if len(names) != len(values):
         raise ValueError(f"the graph has {len(names)} nodes, but {len(values)} values came")
     named = dict(zip(names, values.tolist() if hasattr(values, "tolist") else values, strict=True))
