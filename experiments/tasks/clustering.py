@@ -14,6 +14,7 @@ from torch_geometric.data import Data
 
 from neuromap_pyg import datasets, metrics
 from neuromap_pyg.clustering import Neuromap
+from neuromap_pyg.clustering.base import graph_and_features
 from neuromap_pyg.functional import codelength, compute_flow
 
 from ..build import NotApplicable, build, single_graph, transformed
@@ -38,6 +39,7 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
     inputs = Data(**{key: data[key] for key in _INPUTS if key in data}, num_nodes=data.num_nodes)
     if data.x is not None and data.num_edges == 0:
         inputs.edge_index = None  # points, which a method links itself
+        data = _with_neighbor_links(data, inputs)
     inputs = transformed(inputs, cell)
     offered = {"seed": cell.seed, "random_state": cell.seed, "device": str(stopwatch.device)}
     if torch.distributed.is_initialized() and cell.method.target.endswith(".Neuromap"):
@@ -98,6 +100,13 @@ def run(cell: Cell, dataset: Any, stopwatch: Stopwatch, files: Path | None) -> R
         except Exception as error:  # a result is worth more than its picture
             warnings.warn(f"a picture could not be drawn: {error!r}", stacklevel=1)
     return outcome
+
+
+def _with_neighbor_links(data: Data, points: Data) -> Data:
+    """The graph on which the clusters of points are scored and drawn."""
+    data, links = copy.copy(data), graph_and_features(points)[0].links()
+    data.edge_index, data.edge_weight = links.edge_index, links.weight
+    return data
 
 
 def _with_sizes(value: Any, sizes: dict[str, int | None]) -> Any:

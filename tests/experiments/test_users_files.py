@@ -85,5 +85,6 @@ def test_a_table_of_features_is_clustered_under_its_names(command):
     assert run.status == 0
     assert "90 points without links" in run.text
     assert float(run.rows[0]["ami"]) == pytest.approx(1)
+    assert float(run.rows[0]["modularity"]) > 0.5  # of the neighbour graph
     (answer,) = run.folder.glob("communities.csv")
     assert '"cell89"' in answer.read_text("utf-8-sig")

@@ -30,7 +30,11 @@ from neuromap_pyg.clustering._neuromap.embedding.feature_steps import takes_step
 from neuromap_pyg.clustering._neuromap.feature_candidates import FeatureSource
 from neuromap_pyg.clustering._neuromap.fitted.predictors import PointPredictor
 from neuromap_pyg.clustering._neuromap.fitted.result import Result
-from neuromap_pyg.clustering._neuromap.inputs.typed import _balanced, _reduced_by_type, _spread
+from neuromap_pyg.clustering._neuromap.inputs.typed import (
+    reduced_by_type,
+    spread_features,
+    with_balanced_relations,
+)
 from neuromap_pyg.clustering._neuromap.job import Job
 from neuromap_pyg.clustering.point_space import PointSpace
 from neuromap_pyg.functional._flow import compute_flow
@@ -156,17 +160,12 @@ class GuidedFit:
         job = self._balanced_job
         if job.graph.node_type is None:
             return FeatureSource.of(job, x)
-        blocks = _reduced_by_type(x, job.graph.node_type, job.generator)
-        spread = [_spread(job.graph.undirected, *block) for block in blocks]
-        return FeatureSource.of(job, torch.cat(spread, 1)) if spread else None
+        blocks = reduced_by_type(x, job.graph.node_type, job.generator)
+        return spread_features(job, blocks) if blocks else None
 
     @cached_property
     def _balanced_job(self) -> Job:
-        """With the relations of a typed graph weighed as the default weighs them."""
-        graph = self.job.graph
-        if graph.node_type is None or graph.has_relation_weights:
-            return self.job
-        return replace(self.job, graph=_balanced(graph, graph.node_type))
+        return with_balanced_relations(self.job)
 
     @property
     def _has_own_scale(self) -> bool:

@@ -30,20 +30,18 @@ def typed_result(
     job: Job, node_type: Tensor, x: Features | None, feature_weight: float | None
 ) -> Result:
     graph = job.graph
-    if not graph.has_relation_weights:
-        job = replace(job, graph=_balanced(graph, node_type))
+    job = with_balanced_relations(job)
     # Along two-mode links the walker is back on its side after two steps (Kheirkhahzadeh,
     # Lancichinetti and Rosvall, Phys. Rev. E 2016).
     links = LinkSource(LinkWalk.of(job), stride=2 if is_two_mode(graph, node_type) else 1)
-    blocks = [] if x is None else _reduced_by_type(x, node_type, job.generator)
+    blocks = [] if x is None else reduced_by_type(x, node_type, job.generator)
     if x is None:
         return result_of(job, links.with_asked_count())
     if not blocks:
         alone = links.with_asked_count()
         return result_of(job, alone.without_features("all nodes of a type have the same"))
 
-    spread = torch.cat([_spread(job.graph.undirected, *block) for block in blocks], 1)
-    features = FeatureSource.of(job, spread)
+    features = spread_features(job, blocks)
     if feature_weight is None:
         kept, alone = features.together(), links.with_asked_count()
         if not _do_features_add(_judge(job, blocks, num_channels(x)), kept, alone):
@@ -52,6 +50,20 @@ def typed_result(
     else:
         kept = features.candidate(feature_weight)
     return result_of(job, kept)._replace(predictor=LinkPredictor.of(graph, kept.labels))
+
+
+def with_balanced_relations(job: Job) -> Job:
+    """Unless the graph has no types, or the user has weighed its relations."""
+    graph = job.graph
+    if graph.node_type is None or graph.has_relation_weights:
+        return job
+    return replace(job, graph=_balanced(graph, graph.node_type))
+
+
+def spread_features(job: Job, blocks: list[tuple[Tensor, Tensor]]) -> FeatureSource:
+    """The features of some types, from `reduced_by_type`, for all nodes."""
+    spread = [_spread(job.graph.undirected, nodes, rows) for nodes, rows in blocks]
+    return FeatureSource.of(job, torch.cat(spread, 1))
 
 
 def _do_features_add(judge: Judge, together: Candidate, alone: Candidate) -> bool:
@@ -83,7 +95,7 @@ def _balanced(graph: Graph, node_type: Tensor) -> Graph:
     return replace(graph, outgoing=links.with_weight(balanced))
 
 
-def _reduced_by_type(
+def reduced_by_type(
     x: Features, node_type: Tensor, generator: torch.Generator
 ) -> list[tuple[Tensor, Tensor]]:
     """For each type whose nodes differ in their features: their ids, and centred rows [n, D]."""
