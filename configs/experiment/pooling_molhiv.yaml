@@ -5,9 +5,9 @@ defaults:
 
 datasets: [ogbg_molhiv]
 methods: [pool_none, pool_hierarchy, pool_messages, pool_map_equation, pool_topk, pool_mincut]
-seeds: 5
+seeds: 3
 method:
   training:
-    epochs: 20
-    trial_epochs: 2
-    batch_size: 256
+    epochs: 6
+    trial_epochs: 1
+    batch_size: 128

@@ -75,9 +75,13 @@ def test_every_model_replaces_the_encoder(name):
 
 
 def test_every_transform_has_a_config_and_a_picture(tmp_path):
-    built = set()
+    built, points = set(), tmp_path / "points.npz"
+    np.savez(points, x=np.random.default_rng(0).normal(size=(40, 2)))
     for name in names("transform"):
-        (cell,) = cells("dataset=karate", "method=louvain", f"transform={name}", "pictures=true")
+        dataset = ["dataset=karate"]
+        if name == "nearest_neighbors":
+            dataset = ["dataset=file", f"dataset.path={points}"]
+        (cell,) = cells(*dataset, "method=louvain", f"transform={name}", "pictures=true")
         built.add(type(build(cell.transform.target, cell.transform.options)))
         outcome = execute(cell, tmp_path / name)
         assert (outcome["status"], outcome["notes"], outcome["warnings"]) == ("ok", [], [])

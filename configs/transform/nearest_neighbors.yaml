@@ -1,0 +1,2 @@
+_target_: neuromap_pyg.transforms.NearestNeighborGraph
+k: 15
