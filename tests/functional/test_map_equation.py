@@ -127,7 +127,7 @@ def test_gradient_is_finite_in_degenerate_cases(device, dtype, settings):
                 assert_close(bits, codelength(flow, s.argmax(1)).to(dtype), atol=1e-5, rtol=0)
 
 
-def test_graphs_without_links_or_nodes_cost_nothing(device):
+def test_graphs_without_links_or_nodes_cost_nothing(device, backend):
     no_links = torch.empty(2, 0, dtype=torch.long, device=device)
     for num_nodes in 0, 1, 5:
         flow = compute_flow(no_links, num_nodes=num_nodes)
