@@ -1,4 +1,4 @@
-"""Batches of a fixed list of graphs. On a GPU, PyG's collation takes longer than the step."""
+"""Batches of a fixed list of graphs. On molecules, PyG's collation takes four times as long."""
 
 import torch
 from torch import Tensor

@@ -46,5 +46,9 @@ def merged_where_shorter(level: Level, found: Partition, coarser: np.ndarray) ->
 
 
 def mixed(level: Level, first: np.ndarray, second: np.ndarray, where: np.ndarray) -> Partition:
-    """The labels `first`, but `second` at the nodes `where`."""
-    return level.partition(compact(np.where(where, second.astype(np.int64) + len(level), first)))
+    return level.partition(mixed_labels(first, second, where))
+
+
+def mixed_labels(first: np.ndarray, second: np.ndarray, where: np.ndarray) -> np.ndarray:
+    """The labels `first`, but `second` at the nodes `where`, as 0..k-1."""
+    return compact(np.where(where, second.astype(np.int64) + len(first), first))

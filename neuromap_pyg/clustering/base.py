@@ -1,7 +1,7 @@
 """The contract that every clustering method keeps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, Self
@@ -50,17 +50,24 @@ class Clusterer(Estimator, ABC):
 
     def fit(self, data: GraphLike, y: None = None) -> Self:
         """Cluster a graph in any form, or points without links: `Data(x=points)`."""
-        graph, x = graph_and_features(data)
-        if graph.num_nodes == 0:
-            raise ValueError("the graph has no nodes to cluster")
-        with without_autocast():
-            labels = torch.as_tensor(self._cluster(graph, x), device=graph.device)
-        self.labels_ = split_by_type(data, renumbered(labels))
-        return self
+
+        def cluster(graph: Graph, x: Tensor | None) -> Tensor:
+            return renumbered(torch.as_tensor(self._cluster(graph, x), device=graph.device))
+
+        return self._fit_by(cluster, data)
 
     def fit_predict(self, data: GraphLike, y: None = None) -> Tensor:
         """Fit, and return `labels_` [N]. `y` is ignored, as in `fit`."""
         return self.fit(data).labels_
+
+    def _fit_by(self, cluster: Callable[[Graph, Tensor | None], Tensor], data: GraphLike) -> Self:
+        graph, x = graph_and_features(data)
+        if graph.num_nodes == 0:
+            raise ValueError("the graph has no nodes to cluster")
+        with without_autocast():
+            labels = cluster(graph, x)
+        self.labels_ = split_by_type(data, labels)
+        return self
 
     @abstractmethod
     def _cluster(self, graph: Graph, x: Tensor | None) -> Any:

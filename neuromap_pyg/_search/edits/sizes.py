@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuromap_pyg._search.coarse_graph import Level, compact
+from neuromap_pyg._search.combine import mixed_labels
 from neuromap_pyg._search.edits.halves import find_halves
 from neuromap_pyg._search.edits.merges import Merger, Offers
 from neuromap_pyg._search.edits.prices import NEVER
@@ -83,11 +84,11 @@ class Resizer:
             is_cut = self._is_in_large(labels)
             if not is_cut.any():
                 break
-            inner = self.level.within(_mixed(alone, labels, is_cut)).at_markov_time(factor)
+            inner = self.level.within(mixed_labels(alone, labels, is_cut)).at_markov_time(factor)
             found = TwoLevelSearch(self.rng).best_partition(inner).labels.astype(np.int64)
             # Recorded jumps may have joined nodes of different modules.
             found = np.unique(labels * len(labels) + found, return_inverse=True)[1]
-            labels = _mixed(labels, found, is_cut)
+            labels = mixed_labels(labels, found, is_cut)
         return labels
 
     def _halved(self, labels: np.ndarray) -> np.ndarray:
@@ -108,7 +109,7 @@ class Resizer:
             price = np.where(is_small | self.has_own_scale, NEVER, 0.0)
             return Offers(price, np.zeros(len(modules)))
 
-        pieces = _mixed(pieces, np.arange(len(pieces)), self._is_in_large(pieces))
+        pieces = mixed_labels(pieces, np.arange(len(pieces)), self._is_in_large(pieces))
         pieces = replace(self._merger, level=inner).merged(self._with_pins_together(pieces), offers)
         partition = self.level.partition(pieces)
         tolls = np.where(self._is_in_large(labels) & ~self._is_pinned, 0.0, NEVER)
@@ -128,7 +129,7 @@ class Resizer:
             entering.append(np.bincount(module, records["enter"]))
         rate = entering[0].sum()
         more_index = xlogx(rate + entering[1] - entering[0]) - xlogx(rate)
-        return _mixed(first, second, (costs[1] + more_index < costs[0])[labels])
+        return mixed_labels(first, second, (costs[1] + more_index < costs[0])[labels])
 
     def _with_pins_together(self, labels: np.ndarray) -> np.ndarray:
         """In the piece that holds most of them."""
@@ -187,8 +188,3 @@ def _module_of_pieces(pieces: np.ndarray, labels: np.ndarray) -> np.ndarray:
     module = np.empty(pieces.max() + 1, np.int64)
     module[pieces] = labels
     return module
-
-
-def _mixed(first: np.ndarray, second: np.ndarray, where: np.ndarray) -> np.ndarray:
-    """The labels `first`, but `second` at the nodes `where`, as 0..k-1."""
-    return compact(np.where(where, second + len(first), first))

@@ -9,7 +9,6 @@ from torch import Tensor
 from neuromap_pyg._graph.convert import GraphLike
 from neuromap_pyg._graph.graph import Graph
 from neuromap_pyg._graph.named import node_names
-from neuromap_pyg._graph.typed import split_by_type
 from neuromap_pyg._kernels.runtime.threads import array
 from neuromap_pyg._search.edits.sizes import Limits
 from neuromap_pyg.clustering._guidance.ids import Changes, kept_ids
@@ -19,7 +18,7 @@ from neuromap_pyg.clustering._guidance.inputs import (
     checked_limits,
     with_types_joined,
 )
-from neuromap_pyg.clustering.base import Clusterer, graph_and_features, without_autocast
+from neuromap_pyg.clustering.base import Clusterer
 
 
 class GuidedClusterer(Clusterer):
@@ -51,16 +50,14 @@ class GuidedClusterer(Clusterer):
         """
         if known is None and previous is None:
             return super().fit(data)
-        graph, x = graph_and_features(data)
-        if graph.num_nodes == 0:
-            raise ValueError("the graph has no nodes to cluster")
-        known = with_types_joined(data, known, "known")
-        previous = with_types_joined(data, previous, "previous")
-        guidance = Guidance.of(graph.num_nodes, node_names(data), known, previous)
-        with without_autocast():
-            labels = self._guided(graph, x, guidance).to(graph.device)
-        self.labels_ = split_by_type(data, labels)
-        return self
+
+        def cluster(graph: Graph, x: Tensor | None) -> Tensor:
+            known_ids = with_types_joined(data, known, "known")
+            previous_ids = with_types_joined(data, previous, "previous")
+            guidance = Guidance.of(graph.num_nodes, node_names(data), known_ids, previous_ids)
+            return self._guided(graph, x, guidance).to(graph.device)
+
+        return self._fit_by(cluster, data)
 
     def fit_predict(
         self,
